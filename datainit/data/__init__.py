@@ -1,0 +1,1 @@
+"""Images and labels: the reader, the paper's datasets and the splits."""
