@@ -1,0 +1,1 @@
+"""The initializers: the walk over the layers, and one small file for each method."""
