@@ -1,0 +1,1 @@
+"""The training loop, for CPU, CUDA and MPS."""
