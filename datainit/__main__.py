@@ -1,0 +1,3 @@
+from datainit.cli import main
+
+main()

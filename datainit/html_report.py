@@ -1,0 +1,45 @@
+"""An executed notebook as one HTML page that needs nothing from the network."""
+
+import html
+import re
+from pathlib import Path
+
+import mistune
+import nbformat
+
+from datainit.paths import atomic
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem; }
+img { max-width: 100%; display: block; margin: 1rem 0; }
+table { border-collapse: collapse; font-size: 0.9rem; }
+th, td { border-bottom: 1px solid #ccc; padding: 0.3rem 0.7rem; text-align: left; }
+pre { background: #f4f4f4; padding: 0.7rem; overflow-x: auto; }
+blockquote { border-left: 4px solid #E69F00; margin-left: 0; padding-left: 1rem; }
+"""
+
+
+def write(notebook: Path, page: Path) -> None:
+    """The prose and the results, without the code or the cells tagged "notebook-only"."""
+    parts = []
+    for cell in nbformat.read(notebook, as_version=4).cells:
+        if "notebook-only" in cell.metadata.get("tags", []):
+            continue
+        if cell.cell_type == "markdown":
+            parts.append(_markdown(cell.source))
+        for output in cell.get("outputs", []):
+            data = output.get("data", {})
+            if "image/png" in data:
+                alt = html.escape(output.metadata.get("image/png", {}).get("alt", ""))
+                parts.append(f'<img alt="{alt}" src="data:image/png;base64,{data["image/png"]}">')
+            elif "text/markdown" in data:
+                parts.append(_markdown(data["text/markdown"]))
+    body = "\n".join(parts)
+    title = re.search("<h1>(.*?)</h1>", body)
+    head = f'<meta charset="utf-8"><title>{title[1] if title else ""}</title><style>{STYLE}</style>'
+    with atomic(page) as file:
+        file.write(f'<!doctype html>\n<html lang="en">{head}\n{body}</html>\n'.encode())
+
+
+def _markdown(text: str) -> str:
+    return str(mistune.create_markdown(escape=True, plugins=["table"])(text))

@@ -1,0 +1,1 @@
+"""Charts and pictures, from records and arrays. Needs no torch."""

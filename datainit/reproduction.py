@@ -1,0 +1,73 @@
+"""Run the series of notebooks, or list the runs that doing so would take."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from datainit import notebook_runner
+from datainit.data.catalogue import DATASETS, is_available, is_present
+from datainit.errors import InputError, require_one_of
+from datainit.experiments import designs
+from datainit.notebook_runner import Outcome
+from datainit.parameters import flag
+
+
+def select(names: Sequence[str], parameters: dict[str, Any]) -> list[Path]:
+    """The notebooks to run. A parameter that none of them has is refused: Papermill only warns."""
+    notebooks = [*dict.fromkeys(map(notebook_runner.find, names))] or notebook_runner.series()
+    valid = {name for path in notebooks for name in notebook_runner.parameter_names(path)}
+    for name in parameters:
+        require_one_of("parameter", name, sorted(valid))
+    return notebooks
+
+
+def run(notebook: Path, parameters: dict[str, Any]) -> Outcome:
+    copy = Path(parameters["out"], "notebooks", notebook.name)
+    return notebook_runner.execute(notebook, copy, parameters)
+
+
+def closing_table(outcomes: Sequence[Outcome]) -> str:
+    rows = []
+    for outcome in outcomes:
+        remarks = list(outcome.notes)
+        if outcome.status == "failed":
+            remarks.insert(0, f"cell {outcome.cell}: {outcome.error}: {outcome.message}")
+        rows.append(
+            [outcome.notebook, outcome.status, f"{outcome.seconds:.0f}", "\n".join(remarks)]
+        )
+    return tabulate(rows, ["Notebook", "Status", "Seconds", "Notes"], disable_numparse=True)
+
+
+def dry_run(notebooks: Sequence[Path], parameters: dict[str, Any]) -> Iterator[str]:
+    """Lines that list each study's runs, which are done, and the datasets that are missing."""
+    from datainit.experiments.study import Study
+
+    profile, data = parameters["profile"], Path(parameters["data"])
+    require_one_of("profile", profile, designs.PROFILES)
+    download = flag("download", parameters["download"]) or profile == "full"
+    missing: set[str] = set()
+    for path in notebooks:
+        for name in notebook_runner.studies_of(path):
+            if name not in designs.STUDIES:
+                raise InputError(f"{path.name} names an unknown study, {name!r}.")
+            arms = designs.STUDIES[name](profile, lambda d: is_available(d, data, download))
+            here = [arm for arm in arms if is_present(arm.run.dataset, data)]
+            study = Study(here, data, Path(parameters["out"], "results"))
+            runs, more = study.plan()
+            states = {run: "done" if study.record(run) else "to run" for run in runs}
+            for arm in arms:
+                if arm not in here:
+                    runs, later = arm.plan(lambda run: None)
+                    states |= dict.fromkeys(runs, "no data")
+                    missing.add(arm.run.dataset)
+                    more += later
+            done = list(states.values()).count("done")
+            rest = f", then {more} or more once their learning rates are chosen" if more else ""
+            yield f"{path.stem}, {name}: {done} of {len(states)} runs done{rest}"
+            yield from (f"  {state:8}{run}" for run, state in states.items())
+    for name, listing in DATASETS.items():
+        if not is_present(name, data):
+            needed = "Missing" if name in missing else "Missing, but not needed"
+            yield f"{needed}: {listing.title}, in {data / name}. {listing.how_to_get}"

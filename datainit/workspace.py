@@ -1,0 +1,109 @@
+"""What a notebook needs around its experiment: its settings, its studies, its figures."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from IPython.display import Image, Markdown, display
+from matplotlib.figure import Figure
+
+from datainit import parameters, tables
+from datainit.data.catalogue import DATASETS, is_available
+from datainit.errors import DataWarning, require_one_of
+from datainit.experiments import designs, records
+from datainit.experiments.records import Record
+from datainit.labels import PUBLISHED_SOURCE
+from datainit.plots import style
+
+
+class Workspace:
+    """An empty `data` or `out` means the folder of that name in the project."""
+
+    def __init__(
+        self,
+        notebook: str,
+        profile: str = "quick",
+        data: str = "",
+        out: str = "",
+        jobs: int | str = 0,
+        scheduler: str = "",
+        download: bool | str = False,
+    ) -> None:
+        require_one_of("profile", profile, designs.PROFILES)
+        # JupyterLab starts a kernel in the notebook's own folder; Papermill does not.
+        project = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
+        self.data = Path(str(data) or project / "data").expanduser().resolve()
+        self.out = Path(str(out) or project / "out").expanduser().resolve()
+        self.results = self.out / "results"
+        self.figures = self.out / "figures" / notebook
+        self.profile, self.scheduler = profile, scheduler
+        self.jobs = parameters.count("jobs", jobs)
+        self.download = parameters.flag("download", download) or profile == "full"
+        self.source = f"Your own run, {profile} profile"
+
+    def has(self, dataset: str) -> bool:
+        return is_available(dataset, self.data, self.download)
+
+    def present(self, datasets: list[str]) -> list[str]:
+        """Those that can be had, with a note on the others. The bundled digits replace MNIST."""
+        if missing := [name for name in datasets if not self.has(name)]:
+            names = ", ".join(DATASETS[name].title for name in missing)
+            instead = "; the bundled digits stand in for MNIST" if "mnist" in missing else ""
+            self.note(f"No pictures of {names}, for lack of the data{instead}")
+        kept = [name for name in datasets if name not in missing]
+        return kept + ["mnist-sample"] * ("mnist" in missing)
+
+    def run(self, study: str, keep_weights: bool = False) -> list[Record]:
+        """The records of a study, reusing finished runs. Missing datasets are left out."""
+        from datainit.experiments.study import Study
+
+        arms = designs.STUDIES[study](self.profile, self.has)
+        missing = sorted({arm.run.dataset for arm in arms if not self.has(arm.run.dataset)})
+        if missing:
+            names = ", ".join(DATASETS[name].title for name in missing)
+            self.note(f"Nothing was trained on {names}, for lack of the data", skipped=True)
+        arms = [arm for arm in arms if arm.run.dataset not in missing]
+        work = Study(arms, self.data, self.results, keep_weights)
+        found = work.run(self.jobs, self.scheduler, self.download)
+        if found:
+            records.export(found, self.out / "studies" / self.profile / study)
+        return found
+
+    def checkpoint(self, record: Record) -> Path:
+        """The weights that a first seed left, in a study that keeps them."""
+        name = records.file_name(record["config"], record["key"])
+        return (self.results / name).with_suffix(".pt")
+
+    def own_or_published(self, study: str) -> tuple[list[Record], bool]:
+        """The reader's records where this profile runs the study; else ours, and True."""
+        own = self.run(study)
+        return own or records.published(study), not own
+
+    def show(self, figure: Figure, name: str, *, published: bool = False) -> None:
+        """Display a figure, and save it as PNG and PDF."""
+        style.credit(figure, PUBLISHED_SOURCE if published else self.source)
+        for suffix in (".png", ".pdf"):
+            style.save(figure, self.figures / f"{name}{suffix}")
+        picture = Image((self.figures / f"{name}.png").read_bytes(), alt=name.replace("_", " "))
+        display(picture)
+
+    @contextmanager
+    def noting_warnings(self) -> Iterator[None]:
+        """Show what the reader says about the data as notes, which reports keep."""
+        with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+            yield
+        for text in dict.fromkeys(str(warning.message) for warning in caught):
+            self.note(text)
+
+    def table(self, table: pd.DataFrame) -> None:
+        self.say(tables.as_markdown(table))
+
+    def say(self, markdown: str) -> None:
+        display(Markdown(markdown))
+
+    def note(self, text: str, *, skipped: bool = False) -> None:
+        """A remark that `datainit reproduce` repeats in its closing table."""
+        remark = {"text": text, "skipped": skipped}
+        display(Markdown(f"> {tables.escaped(text)}"), metadata={"datainit": remark})
