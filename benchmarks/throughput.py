@@ -37,7 +37,7 @@ def contenders(training: usual.Pair, device: str) -> dict[str, Callable[..., Any
     variants: dict[str, Callable[..., Any]]
     if device == "cuda":
         rival, batches = "Usual script", usual.from_loader(usual.Pictures(*training), cuda=True)
-        variants = {"datainit, eager": ours, "datainit, graph": partial(ours, graph=True)}
+        variants = {"datainit, graph=False": partial(ours, graph=False), "datainit": ours}
     else:
         rival, batches = "Plain fp32 loop", usual.from_memory(training[0] / 255, training[1])
         precisions = {"fp32", pick_precision(torch.device(device))}

@@ -1,6 +1,7 @@
 """What only a GPU can show. `make gpu-check` runs these; they need no notebook library."""
 
 import copy
+import random
 
 import pytest
 import torch
@@ -29,7 +30,10 @@ def started(digits, network="convnet-bn"):
 
 def losses(model, digits, **options):
     settings = {"steps": 24, "evaluations": 6, "shift": 2, "device": "cuda", "precision": "fp32"}
-    return datainit.train(copy.deepcopy(model), *digits, **settings | options)["val_loss"]
+    settings["graph"] = False
+    history = datainit.train(copy.deepcopy(model), *digits, **settings | options)
+    assert history.graphed == options.get("graph", False)
+    return history["val_loss"]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -42,6 +46,55 @@ def test_the_graph_follows_the_eager_step(digits, network, optimizer, precision)
     # The comparison would notice a stale learning rate or stale augmentation.
     for stale in ({"schedule": "constant"}, {"shift": 0}):
         assert losses(model, digits, **options | stale) != pytest.approx(eager, rel=0.01)
+
+
+class InPython(torch.nn.Module):
+    def __init__(self, work):
+        super().__init__()
+        self.work, self.calls = work, 0
+
+    def forward(self, logits):
+        return self.work(self, logits)
+
+
+def counting(module, logits):
+    module.calls += 1
+    return logits * min(1, module.calls / 10)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        counting,
+        lambda _, logits: logits * random.uniform(0.5, 1),
+        lambda _, logits: logits * torch.rand(()).item(),
+        lambda _, logits: logits / max(1, logits.abs().max().item()),
+        lambda _, logits: logits if logits.sum() > 0 else logits / 2,
+    ],
+)
+def test_a_model_that_works_in_python_is_not_replayed(digits, work):
+    model = started(digits).append(InPython(work))
+    eager, default = (
+        datainit.train(copy.deepcopy(model), *digits, steps=12, **options)
+        for options in ({"graph": False}, {})
+    )
+    assert not default.graphed
+    assert default["val_loss"] == pytest.approx(eager["val_loss"], rel=1e-3)
+
+
+def test_hooks_see_every_step(digits):
+    model, modes = started(digits), []
+    model.register_forward_hook(lambda module, *_: modes.append(module.training))
+    datainit.train(model, digits[0], steps=12)
+    assert sum(modes) == 12
+
+
+def test_dropout_is_drawn_afresh_on_each_replay(digits):
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.Linear(784, 10))
+    one_batch = digits[0][0][:1].expand(8, -1, -1, -1), digits[0][1][:1].expand(8)
+    history = datainit.train(model, one_batch, epochs=10, lr=1e-30)
+    assert history.graphed
+    assert len(set(history["train_loss"])) == 10
 
 
 def test_cuda_follows_the_cpu(digits):

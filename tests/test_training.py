@@ -197,7 +197,6 @@ def test_divergence_is_reported_and_ends_the_run(digits):
         (lambda x, y: {"validation": (x[..., :9], y)}, r"shape \(N, 1, 28, 9\)"),
         (lambda x, y: {"epochs": 0}, "epochs"),
         (lambda x, y: {"optimizer": "lion"}, "adam, sgd"),
-        (lambda x, y: {"graph": True}, "CUDA"),
         (lambda x, y: {"device": "cuda:99"}, "cuda:99"),
     ],
 )

@@ -15,6 +15,7 @@ class History:
     precision: str
     rows: list[dict[str, float]] = field(default_factory=list)
     diverged: bool = False
+    graphed: bool = False  # Whether the steps were replayed from a CUDA graph.
     seconds: float = 0.0
     evaluation_seconds: float = 0.0
 

@@ -14,10 +14,11 @@ from datainit.modules import as_input, in_mode, placement
 from datainit.progress import progress_bar
 from datainit.seeding import generator, seeded_globals
 from datainit.training.batches import Batches, checked_pair
+from datainit.training.graph import GraphedStep
 from datainit.training.hardware import pick_device, pick_precision, reusing_memory, staged
 from datainit.training.history import History
 from datainit.training.metrics import scores
-from datainit.training.step import Forward, GraphedStep, Step, class_logits, make_optimizer
+from datainit.training.step import Forward, Step, class_logits, make_optimizer
 
 WARM_UP = 0.2
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -28,6 +29,7 @@ DEFAULT_LR = {"adam": 2e-3, "sgd": 2e-2}
 # A forward pass costs about a third of a step, so this share keeps evaluation under a tenth.
 VALIDATION_SHARE = 0.2
 FEWEST_VALIDATION_IMAGES = 256
+CUDA_VALIDATION_BATCHES = 4  # Scored at once: a GPU would otherwise wait for each launch.
 
 
 def train(
@@ -48,7 +50,7 @@ def train(
     seed: int = 0,
     device: str | torch.device | None = None,
     precision: str = "auto",
-    graph: bool = False,
+    graph: bool = True,
     progress: bool = True,
 ) -> History:
     """Train a classifier in place on an `(images, labels)` pair, and return its history.
@@ -56,8 +58,9 @@ def train(
     `steps` replaces `epochs`. `shift` (pixels) and `flip` augment each image. The history has
     `evaluations` rows, by default one for each epoch; its training scores are running ones. Rows
     before the last score a fixed subset of a large validation set. A run that diverges stops
-    there and says so. `graph` replays the step from a CUDA graph. The model ends on the device,
-    and in the layout and mode, in which it came.
+    there and says so. On CUDA the step is replayed from a graph, unless `graph` is False or the
+    model does work in Python that a replay would skip. The model ends on the device, and in the
+    layout and mode, in which it came.
     """
     started = time.perf_counter()
     require_one_of("optimizer", optimizer, DEFAULT_LR)
@@ -67,8 +70,7 @@ def train(
         epochs=epochs, steps=steps, batch_size=batch_size, lr=lr, evaluations=evaluations
     )
     target = pick_device(device)
-    if graph and target.type != "cuda":
-        raise InputError(f"graph=True needs a CUDA device, not {target}.")
+    graph = graph and target.type == "cuda"
     data = Batches(*checked_pair(training, "training"), target)
     held = None if validation is None else Batches(*checked_pair(validation, "validation"), target)
     if shift < 0 or ((shift or flip) and data.images.ndim != 4):
@@ -92,7 +94,7 @@ def train(
         rate = torch.tensor(lr, device=target if target.type == "cuda" else "cpu")
         updater = make_optimizer(optimizer, model, rate, weight_decay, graph)
         step: Callable[..., Tensor] = Step(forward, updater, augmenting=bool(shift or flip))
-        step = GraphedStep(step) if graph else step
+        step = GraphedStep(step, model) if graph else step
         batches = data.shuffled(batch_size, shift, flip, seed)
         history = History(str(target), forward.precision)
         for start in range(0, steps, interval):
@@ -116,6 +118,7 @@ def train(
             if history.diverged:
                 break
         updater.zero_grad()
+        history.graphed = isinstance(step, GraphedStep) and step.graph is not None
     history.seconds = time.perf_counter() - started
     return history
 
@@ -158,7 +161,8 @@ def _logits(forward: Forward, data: Batches, index: Tensor, batch_size: int) -> 
 
 def _validate(forward: Forward, data: Batches, count: int, batch_size: int) -> dict[str, float]:
     index = torch.randperm(len(data), generator=generator(0, "validation"))[:count]
-    logits = _logits(forward, data, index, batch_size)
+    together = CUDA_VALIDATION_BATCHES if data.device.type == "cuda" else 1
+    logits = _logits(forward, data, index, batch_size * together)
     return _named("val", scores(logits, data.labels[index.to(data.device)]))
 
 

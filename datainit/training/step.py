@@ -1,6 +1,5 @@
-"""One training step, the same on every device, and its replay from a CUDA graph."""
+"""One training step, the same on every device."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -13,7 +12,6 @@ from datainit.training.augment import augment
 from datainit.training.hardware import autocast, with_layout
 
 SGD_MOMENTUM = 0.9
-EAGER_STEPS_BEFORE_CAPTURE = 3  # They create the optimizer's state and cuDNN's plans.
 
 
 def make_optimizer(
@@ -65,35 +63,3 @@ class Step:
         F.cross_entropy(logits, labels).backward()
         self.optimizer.step()
         return logits.detach()
-
-
-class GraphedStep:
-    """A step captured once and replayed, with each new batch copied into its fixed inputs."""
-
-    def __init__(self, step: Callable[..., Tensor]) -> None:
-        self.step = step
-        self.calls = 0
-        self.graph = torch.cuda.CUDAGraph()
-
-    def __call__(self, *batch: Tensor) -> Tensor:
-        self.calls += 1
-        with torch.cuda.device(batch[0].device):
-            if self.calls == 1:
-                self.stream = torch.cuda.Stream()
-            if self.calls <= EAGER_STEPS_BEFORE_CAPTURE:
-                return self._warm_up(batch)
-            if self.calls == EAGER_STEPS_BEFORE_CAPTURE + 1:
-                self.inputs = [tensor.clone() for tensor in batch]
-                with torch.cuda.graph(self.graph, stream=self.stream):
-                    self.logits = self.step(*self.inputs)
-            for fixed, tensor in zip(self.inputs, batch, strict=True):
-                fixed.copy_(tensor)
-            self.graph.replay()
-            return self.logits.clone()
-
-    def _warm_up(self, batch: tuple[Tensor, ...]) -> Tensor:
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            logits = self.step(*batch)
-        torch.cuda.current_stream().wait_stream(self.stream)
-        return logits.clone()
