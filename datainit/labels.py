@@ -7,6 +7,8 @@ METHOD_NAMES = {
     "statistics-covariance": "Algorithm 2, covariance",
     "statistics-scalar": "Algorithm 2, scalar",
     "pca": "Algorithm 1 (PCA)",
+    "pca-he": "Algorithm 1, He's norm",
+    "pca-unit": "Algorithm 1, unit variance",
     "he": "He",
     "he-zero": "He, zero classifier",
     "xavier": "Xavier",
@@ -24,6 +26,7 @@ METHOD_NAMES = {
 NETWORK_NAMES = {
     "convnet": "4 convolutions + dense",
     "convnet-bn": "4 convolutions, BatchNorm",
+    "keras": "3 convolutions + dense",
     "deep": "11 plain convolutions",
     "resnet": "3 residual blocks",
 }
@@ -37,6 +40,7 @@ DATASET_NAMES = {
 }
 METRIC_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
 OPTIMIZER_NAMES = {"adam": "Adam", "sgd": "SGD"}
+PIXEL_NAMES = {"0-255": "pixels 0–255", "0-1": "pixels 0–1", "standardised": "standardised"}
 
 
 def method_name(method: str) -> str:

@@ -7,11 +7,13 @@ from pkgutil import resolve_name
 import torch
 from torch import Tensor, nn
 
-from datainit.errors import InputError
+from datainit.errors import InputError, require_one_of
 from datainit.modules import as_input
 
 LAST_SIDE = 8  # Stages halve the feature map until its shorter side is at most this.
 STATISTICS_IMAGES = 4096
+KERAS_DROPOUT = 0.5
+PIXEL_RANGES = {"0-255": 255, "0-1": 1}
 
 
 class Standardize(nn.Module):
@@ -20,10 +22,13 @@ class Standardize(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, images: Tensor) -> None:
+    def __init__(self, images: Tensor, pixels: str = "standardised") -> None:
         super().__init__()
+        require_one_of("pixels", pixels, ["standardised", *PIXEL_RANGES])
         spaced = images[:: max(1, len(images) // STATISTICS_IMAGES)]
         std, mean = torch.std_mean(as_input(spaced), dim=(0, 2, 3), keepdim=True)
+        if pixels in PIXEL_RANGES:
+            std, mean = torch.full_like(std, 1 / PIXEL_RANGES[pixels]), torch.zeros_like(mean)
         self.register_buffer("mean", mean)
         self.register_buffer("std", torch.where(std > 1e-6, std, 1))
 
@@ -79,6 +84,16 @@ def convnet(shape: Sequence[int], classes: int, width: int, norm: bool = False) 
     return layers + _dense_head(shape, widths, classes)
 
 
+def keras(shape: Sequence[int], classes: int, width: int) -> list[nn.Module]:
+    """What a Keras user of 2017 would build: three pooled convolutions, dense, dropout."""
+    widths, layers = [width, width, 2 * width], []
+    for inputs, outputs in zip([shape[0], *widths], widths, strict=False):
+        layers += _conv(inputs, outputs, pool=True)
+    features, hidden = widths[-1] * (shape[1] >> 3) * (shape[2] >> 3), 4 * width
+    layers += [nn.Flatten(), nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(KERAS_DROPOUT)]
+    return [*layers, nn.Linear(hidden, classes)]
+
+
 def deep(shape: Sequence[int], classes: int, width: int) -> list[nn.Module]:
     """Eleven plain convolutions, with no normalisation and no shortcuts."""
     widths = [width] * 2 + [2 * width] * 9
@@ -101,13 +116,16 @@ def resnet(shape: Sequence[int], classes: int, width: int) -> list[nn.Module]:
 NETWORKS: dict[str, Callable[[Sequence[int], int, int], list[nn.Module]]] = {
     "convnet": convnet,
     "convnet-bn": partial(convnet, norm=True),
+    "keras": keras,
     "deep": deep,
     "resnet": resnet,
 }
 
 
-def build(network: str, images: Tensor, classes: int, width: int = 32) -> nn.Sequential:
-    """A network for these images, which starts by standardising each channel.
+def build(
+    network: str, images: Tensor, classes: int, width: int = 32, pixels: str = "standardised"
+) -> nn.Sequential:
+    """A network for these images, which starts by standardising them, or scaling them to a range.
 
     `network` is one of ours, a torchvision name, or "package.module:function" for a function that
     takes the number of classes.
@@ -120,7 +138,7 @@ def build(network: str, images: Tensor, classes: int, width: int = 32) -> nn.Seq
         layers = [_from_function(network, classes)]
     else:
         layers = [GreyAsColour(), _from_torchvision(network, classes)]
-    return nn.Sequential(Standardize(images), *layers)
+    return nn.Sequential(Standardize(images, pixels), *layers)
 
 
 def _from_function(name: str, classes: int) -> nn.Module:

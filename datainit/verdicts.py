@@ -22,9 +22,10 @@ CONTROL_ORDERS = {"random": "random", "centre": "centre-first"}
 class Claim(NamedTuple):
     subject: str
     measure: str
-    values: Sequence[float]  # One for each seed.
+    values: Sequence[float] | pd.Series  # One for each seed.
     threshold: float
     above: bool = True
+    paper: str = ""  # What the paper reports.
 
     @property
     def found(self) -> Interval:
@@ -96,6 +97,7 @@ def table(claims: Sequence[Claim]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Subject": claim.subject,
+            **({"Paper": claim.paper} if claim.paper else {}),
             "Measure": claim.measure,
             "Seeds": len(claim.values),
             "Ours [95%]": format(claim.found, "+.3f"),

@@ -47,15 +47,16 @@ class Arm:
     run: Run
     seeds: int = 3
     tuned: bool = True
+    grid: tuple[float, ...] = (0.5, 1, 2)  # Multiples of `run.lr`, rising by one factor.
 
     def plan(self, result: Callable[[Run], Record | None]) -> tuple[list[Run], int]:
         """The runs that the results so far call for, and how many more will at least follow.
 
-        The search tries half and twice `run.lr` on seed 0, and goes on by factors of two until the
+        The search tries the grid on the first seed, and extends it at either end until the
         best rate has a worse one on each side. The other seeds then run at that rate.
         """
-        rates = [self.run.lr / 2, self.run.lr, self.run.lr * 2] if self.tuned else [self.run.lr]
-        best = self.run.lr
+        rates = [self.run.lr * multiple for multiple in (self.grid if self.tuned else [1])]
+        best, factor = self.run.lr, self.grid[1] / self.grid[0]
         while self.tuned:
             found = {rate: result(replace(self.run, lr=rate)) for rate in rates}
             merits = {rate: merit(record) for rate, record in found.items() if record}
@@ -64,7 +65,7 @@ class Arm:
             best = best_rate(merits)
             if best not in (rates[0], rates[-1]) or len(rates) == WIDEST_SEARCH:
                 break
-            rates = [best / 2, *rates] if best == rates[0] else [*rates, best * 2]
+            rates = [best / factor, *rates] if best == rates[0] else [*rates, best * factor]
         repeats = [replace(self.run, lr=best, seed=seed) for seed in self._later_seeds()]
         return [replace(self.run, lr=rate) for rate in rates] + repeats, 0
 

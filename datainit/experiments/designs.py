@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from datainit.experiments import replication
 from datainit.experiments.arms import Arm
+from datainit.experiments.replication import ALL_METHODS, BASELINES, PAPER_DATASETS
 from datainit.experiments.run import Run
 
 PROFILES = ["quick", "full"]
 Has = Callable[[str], bool]  # Whether a dataset can be had.
+Design = Callable[[str, Has], list[Arm]]  # Given a profile.
 
-BASELINES = ["he", "he-zero", "xavier", "orthogonal", "torch", "lsuv"]
-ALL_METHODS = ["eigen", "statistics", "pca", *BASELINES]
 PATH_TO_EIGEN = ["statistics", "ablation-axes", "ablation-whitened", "ablation-mirrored"]
 PATH_TO_EIGEN += ["ablation-zero", "ablation-fitted", "ablation-focused", "eigen"]
 EXPLAINED_METHODS = ["he", "statistics", "eigen"]
@@ -108,7 +109,27 @@ def heatmaps(profile: str, has: Has) -> list[Arm]:
     return arms
 
 
-STUDIES: dict[str, Callable[[str, Has], list[Arm]]] = {
+def _replication(arms: list[Arm], also_quick: bool = False) -> Design:
+    """The quick profile shrinks every arm to one short, narrow run, or else leaves the study out."""
+
+    def design(profile: str, has: Has) -> list[Arm]:
+        if profile == "full":
+            return arms
+        runs = (replace(arm.run, steps=30, width=8, evaluations=3) for arm in arms if also_quick)
+        return [Arm(run, seeds=1, tuned=False) for run in runs]
+
+    return design
+
+
+STUDIES: dict[str, Design] = {
+    **{
+        f"{dataset}-{name}": _replication(arms(dataset), also_quick=dataset != "mnist")
+        for dataset in PAPER_DATASETS
+        for name, arms in [("paper", replication.as_described), ("contest", replication.contest)]
+    },
+    "bees-gap": _replication(replication.gap()),
+    "drivers-balance": _replication(replication.balance()),
+    "drivers-cost": _replication(replication.cost()),
     "mnist": mnist,
     "step-ratio": step_ratio,
     "ablation": ablation,

@@ -39,7 +39,7 @@ EXPLAINED_IMAGES = 128
 ROC_POINTS = 41
 LIBRARIES = ["torch", "torchvision", "lsuv", "numpy", "scikit-learn", "pillow"]
 TRAINING_FIELDS = ["steps", "batch_size", "optimizer", "lr", "schedule", "weight_decay", "shift"]
-TRAINING_FIELDS += ["flip", "evaluations", "seed"]
+TRAINING_FIELDS += ["flip", "erase", "smoothing", "evaluations", "seed"]
 # Runs seed torch's global generator, so the threads of one Dask worker must take turns.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -95,7 +95,10 @@ def execute(task: Task, device: str | None = None) -> tuple[Record, bytes | None
                 f"The worker for {run} has other data, or another version of datainit, torch or "
                 "lsuv, than the process that sent it."
             )
-        model = models.build(run.network, data.images[rows.train], len(data.classes), run.width)
+        if run.subset:
+            rows = rows._replace(train=subset(data.labels, rows.train, run))
+        images, classes = data.images[rows.train], len(data.classes)
+        model = models.build(run.network, images, classes, run.width, run.pixels)
         record = {
             "key": task.key,
             "config": asdict(run),
@@ -112,6 +115,20 @@ def execute(task: Task, device: str | None = None) -> tuple[Record, bytes | None
             record["maps"] = _maps(model, data, rows.test, run.seed)
         trained = Classifier(model, data.classes, data.images.shape[1:], run.network, run.width)
         return record, trained.to_bytes() if task.keep_weights else None
+
+
+def subset(labels: Tensor, rows: np.ndarray, run: Run) -> np.ndarray:
+    """`run.subset` of the rows, with class sizes that fall geometrically, in a seeded order."""
+    drawing = generator(run.seed, "subset")
+    classes = torch.randperm(int(labels.max()) + 1, generator=drawing).tolist()
+    shares = np.geomspace(run.imbalance, 1, len(classes))
+    sizes = np.diff(np.round(run.subset * shares.cumsum() / shares.sum()), prepend=0).astype(int)
+    rows = rows[torch.randperm(len(rows), generator=drawing)]
+    own = labels.numpy()[rows]
+    kept = np.concatenate([rows[own == c][:size] for c, size in zip(classes, sizes, strict=True)])
+    if len(kept) < run.subset:
+        raise InputError(f"{run.dataset} has too few images for a subset of {run.subset:,}.")
+    return np.sort(kept)
 
 
 def _outcome(

@@ -12,6 +12,9 @@ class Run:
     network: str = "convnet"
     width: int = 16
     size: tuple[int, int] | None = None  # Photos are resized to this height and width.
+    pixels: str = "standardised"  # Or "0-1", or "0-255".
+    subset: int = 0  # Train on this many images only, if not 0.
+    imbalance: float = 1.0  # In the subset: its largest class over its smallest.
     steps: int = 600
     batch_size: int = 64
     optimizer: str = "adam"
@@ -20,6 +23,8 @@ class Run:
     weight_decay: float = 0.0
     shift: int = 0
     flip: bool = False
+    erase: int = 0
+    smoothing: float = 0.0
     evaluations: int = 5
     explain: bool = False  # Also measure the trained network's heatmaps against their controls.
     seed: int = 0  # Also the test fold, where the dataset has no test set of its own.

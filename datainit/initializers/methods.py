@@ -6,7 +6,7 @@ from functools import partial
 from datainit.errors import require_one_of
 from datainit.initializers import baselines
 from datainit.initializers.eigen import Eigen
-from datainit.initializers.pca import pca
+from datainit.initializers.pca import pca, rescaled_pca
 from datainit.initializers.site import Method
 from datainit.initializers.statistics import statistics
 
@@ -40,6 +40,9 @@ ABLATIONS: dict[str, Method] = {
     "ablation-fitted": Method(_fitted),
     "ablation-focused": Method(replace(_fitted, focus=True)),
     "ablation-first-layer": Method(replace(_mirrored, first_layer_only=True)),
+    # Whether rescaling cures Algorithm 1.
+    "pca-he": Method(partial(rescaled_pca, to="he"), samples=256),
+    "pca-unit": Method(partial(rescaled_pca, to="unit"), samples=256),
 }
 
 

@@ -10,6 +10,7 @@ from datainit.initializers.site import Keep, Site, Weights
 from datainit.initializers.spectrum import NOISE_FLOOR, fix_signs, spectrum
 
 CHUNK_VALUES = 2**24
+SCALING_PATCHES = 4096
 
 
 def pca(site: Site) -> Weights | Keep:
@@ -58,3 +59,16 @@ def pca_kernels(blocks: Tensor) -> Tensor:
     by_channel = (vectors * defined).sum(1) / defined.sum(1)
     kernels = by_channel.nanmean(0)
     return kernels[kernels.isfinite().all(1)]
+
+
+def rescaled_pca(site: Site, to: str) -> Weights | Keep:
+    """Algorithm 1's filters at He's norm ("he"), or with outputs of variance one ("unit")."""
+    found = pca(site)
+    if isinstance(found, Keep):
+        return found
+    filters = found.weight.double()
+    if to == "he":
+        size = filters.square().mean().sqrt() / (2 / site.fan_in) ** 0.5
+    else:
+        size = (site.patches(SCALING_PATCHES).double() @ filters.T).std()
+    return found._replace(weight=filters / size) if size > 0 else found

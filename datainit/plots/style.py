@@ -24,6 +24,8 @@ _LINES = {
     "statistics-covariance": ("#785EF0", "--"),
     "statistics-scalar": ("#882255", ":"),
     "pca": ("#009E73", "-"),
+    "pca-he": ("#009E73", "--"),
+    "pca-unit": ("#117733", ":"),
     "he": ("#000000", "--"),
     "he-zero": ("#000000", ":"),
     "xavier": ("#E69F00", "--"),

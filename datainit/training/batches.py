@@ -9,7 +9,7 @@ from torch import Tensor
 from datainit.errors import InputError
 from datainit.modules import require_finite
 from datainit.seeding import generator
-from datainit.training.augment import draw_moves
+from datainit.training.augment import draw_moves, draw_squares
 from datainit.training.hardware import fits_on
 
 
@@ -50,7 +50,7 @@ class Batches:
         return images.to(self.device)
 
     def shuffled(
-        self, batch_size: int, shift: int, flip: bool, seed: int
+        self, batch_size: int, shift: int, flip: bool, seed: int, erase: int = 0
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """Images, labels and moves, epoch after epoch.
 
@@ -60,8 +60,11 @@ class Batches:
         while True:
             order = torch.randperm(len(self), generator=ordering)
             order = torch.cat([order, order[: -len(self) % batch_size]])
-            moves = draw_moves(len(order), shift, flip, moving).to(self.device)
-            labels = self.labels[order.to(self.device)]
+            moves = draw_moves(len(order), shift, flip, moving)
+            if erase:
+                squares = draw_squares(len(order), erase, self.images.shape[2:], moving)
+                moves = torch.cat([moves, squares], dim=1)
+            moves, labels = moves.to(self.device), self.labels[order.to(self.device)]
             order = order.to(self.images.device)
             for start in range(0, len(order), batch_size):
                 rows = slice(start, start + batch_size)

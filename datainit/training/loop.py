@@ -46,6 +46,8 @@ def train(
     weight_decay: float = 0.0,
     shift: int = 0,
     flip: bool = False,
+    erase: int = 0,
+    smoothing: float = 0.0,
     evaluations: int | None = None,
     seed: int = 0,
     device: str | torch.device | None = None,
@@ -55,12 +57,13 @@ def train(
 ) -> History:
     """Train a classifier in place on an `(images, labels)` pair, and return its history.
 
-    `steps` replaces `epochs`. `shift` (pixels) and `flip` augment each image. The history has
-    `evaluations` rows, by default one for each epoch; its training scores are running ones. Rows
-    before the last score a fixed subset of a large validation set. A run that diverges stops
-    there and says so. On CUDA the step is replayed from a graph, unless `graph` is False or the
-    model does work in Python that a replay would skip. The model ends on the device, and in the
-    layout and mode, in which it came.
+    `steps` replaces `epochs`. `shift` (pixels), `flip` and `erase` (the side of a blanked square)
+    augment each image, and `smoothing` softens the labels. The history has `evaluations` rows, by
+    default one for each epoch; its training scores are running ones. Rows before the last score a
+    fixed subset of a large validation set. A run that diverges stops there and says so. On CUDA
+    the step is replayed from a graph, unless `graph` is False or the model does work in Python
+    that a replay would skip. The model ends on the device, and in the layout and mode, in which it
+    came.
     """
     started = time.perf_counter()
     require_one_of("optimizer", optimizer, DEFAULT_LR)
@@ -73,8 +76,11 @@ def train(
     graph = graph and target.type == "cuda"
     data = Batches(*checked_pair(training, "training"), target)
     held = None if validation is None else Batches(*checked_pair(validation, "validation"), target)
-    if shift < 0 or ((shift or flip) and data.images.ndim != 4):
-        raise InputError("shift must be 0 or more, and shift and flip need N×C×H×W images.")
+    augmenting = bool(shift or flip or erase)
+    if min(shift, erase) < 0 or (augmenting and data.images.ndim != 4):
+        raise InputError("shift and erase must be 0 or more; they and flip need N×C×H×W images.")
+    if not 0 <= smoothing < 1:
+        raise InputError(f"smoothing must be at least 0 and under 1, not {smoothing!r}.")
 
     batch_size = min(batch_size, len(data))
     epoch_steps = math.ceil(len(data) / batch_size)
@@ -93,9 +99,9 @@ def train(
             raise InputError("Every weight of the model is frozen, so there is nothing to train.")
         rate = torch.tensor(lr, device=target if target.type == "cuda" else "cpu")
         updater = make_optimizer(optimizer, model, rate, weight_decay, graph)
-        step: Callable[..., Tensor] = Step(forward, updater, augmenting=bool(shift or flip))
+        step: Callable[..., Tensor] = Step(forward, updater, augmenting, smoothing)
         step = GraphedStep(step, model) if graph else step
-        batches = data.shuffled(batch_size, shift, flip, seed)
+        batches = data.shuffled(batch_size, shift, flip, seed, erase)
         history = History(str(target), forward.precision)
         for start in range(0, steps, interval):
             stop = min(start + interval, steps)

@@ -56,10 +56,11 @@ class Step:
     forward: Forward
     optimizer: torch.optim.Optimizer
     augmenting: bool
+    smoothing: float = 0.0
 
     def __call__(self, images: Tensor, labels: Tensor, moves: Tensor) -> Tensor:
         self.optimizer.zero_grad()
         logits = self.forward(augment(images, moves) if self.augmenting else images)
-        F.cross_entropy(logits, labels).backward()
+        F.cross_entropy(logits, labels, label_smoothing=self.smoothing).backward()
         self.optimizer.step()
         return logits.detach()
