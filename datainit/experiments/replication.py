@@ -22,7 +22,7 @@ SUBSET, IMBALANCE = 4000, 10.0
 
 def _paper_run(dataset: str, method: str) -> Run:
     return Run(
-        dataset, method, "keras", width=32, size=SIZES.get(dataset), pixels="0-1",
+        dataset, method, "keras", width=32 if dataset in SIZES else 16, size=SIZES.get(dataset), pixels="0-1",
         steps=PAPER_STEPS[dataset], lr=KERAS_RATES["adam"], schedule="constant", evaluations=10,
     )  # fmt: skip
 
@@ -63,7 +63,7 @@ def cost() -> list[Arm]:
 def contest(dataset: str) -> list[Arm]:
     """Augmentation, a decaying schedule, and a learning rate for each method from one grid."""
     run = replace(
-        _paper_run(dataset, "he"), pixels="standardised", steps=1200, lr=2e-3, schedule="one-cycle",
+        _paper_run(dataset, "he"), pixels="standardised", steps=1200, lr=4e-3, schedule="one-cycle",
         shift=4 if dataset in SIZES else 2, flip=dataset in ("bees", "cifar10"), evaluations=6,
     )  # fmt: skip
     grid = (0.25, 0.5, 1, 2, 4)
