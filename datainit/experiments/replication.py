@@ -14,6 +14,7 @@ SEEDS = 5
 
 SIZES = {"bees": (48, 48), "drivers": (48, 64)}
 PAPER_STEPS = {"bees": 2000, "drivers": 2250, "cifar10": 3520, "mnist": 1688}
+CONTEST_STEPS = {"bees": 1200, "drivers": 1200, "cifar10": 1200, "mnist": 1200}
 KERAS_RATES = {"adam": 1e-3, "sgd": 1e-2}
 PIXEL_SCALES = ["0-255", "0-1", "standardised"]
 GAP_GRIDS = {"adam": range(-3, 2), "sgd": range(-6, 2)}  # Powers of four times Keras's rate.
@@ -63,8 +64,9 @@ def cost() -> list[Arm]:
 def contest(dataset: str) -> list[Arm]:
     """Augmentation, a decaying schedule, and a learning rate for each method from one grid."""
     run = replace(
-        _paper_run(dataset, "he"), pixels="standardised", steps=1200, lr=4e-3, schedule="one-cycle",
-        shift=4 if dataset in SIZES else 2, flip=dataset in ("bees", "cifar10"), evaluations=6,
+        _paper_run(dataset, "he"), pixels="standardised", steps=CONTEST_STEPS[dataset], lr=4e-3,
+        schedule="one-cycle", shift=4 if dataset in SIZES else 2,
+        flip=dataset in ("bees", "cifar10"), evaluations=4,
     )  # fmt: skip
-    grid = (0.25, 0.5, 1, 2, 4)
+    grid = (0.5, 1, 2, 4)
     return [Arm(replace(run, method=method), SEEDS, grid=grid) for method in ALL_METHODS]
