@@ -110,7 +110,7 @@ def heatmaps(profile: str, has: Has) -> list[Arm]:
 
 
 def _replication(arms: list[Arm], also_quick: bool = False) -> Design:
-    """The quick profile shrinks every arm to one short, narrow run, or else leaves the study out."""
+    """The quick profile shrinks each arm to one short, narrow run, or leaves the study out."""
 
     def design(profile: str, has: Has) -> list[Arm]:
         if profile == "full":
