@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run test lab lint bench gpu-check
+.PHONY: run test lab lint bench refresh gpu-check
 
 run: $(READY)
 	$(BIN)/datainit reproduce
@@ -25,6 +25,10 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.loading
 	$(BIN)/python -m benchmarks.heatmaps
 	$(BIN)/python -m benchmarks.time_to_accuracy
+	$(BIN)/python -m benchmarks.interfaces
+
+refresh: $(READY)
+	$(BIN)/python -m tools.refresh
 
 # Uses the Python at hand and installs nothing; docs/training.md lists what it imports.
 gpu-check:

@@ -3,7 +3,7 @@ name: datainit
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.15
   - pip
   - pip:
       # pyproject.toml lists the libraries. conda-forge's captum is too old for them.

@@ -1,7 +1,9 @@
 """The claims of the paper's Sections 2 and 3, each as a measure of one study and a threshold."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from datainit import summary
 from datainit.experiments.records import Record
 from datainit.experiments.replication import IMBALANCE, KERAS_RATES, READINGS, RESCALED
 from datainit.labels import OPTIMIZER_NAMES, PIXEL_NAMES, method_name
+from datainit.paths import PUBLISHED
 from datainit.verdicts import MARGIN, Claim
 
 BADLY, FITS, NOT_LEARNING = 0.5, 0.9, 0.2  # Accuracies, on ten classes.
@@ -18,25 +21,32 @@ UNEQUAL = 0.3  # In decades, so a factor of two.
 ALIGNED = 2.0  # Times the response of random filters.
 PAPER_AUC, PAPER_HE_AUC, NEAR_AUC, STUCK_AUC = 0.86, 0.45, 0.81, 0.55
 SVM_ACCURACY = 0.87  # "Around 0.9".
+SVM_FILE = "svm.json"
 TINY = 1e-12  # Stands for the rate of a layer that does not move at all.
 SPREADS = {"gradients": "gradient over weight", "turns": "degrees turned"}
 
 
+def by_layer(record: Record) -> dict[str, np.ndarray]:
+    """Each layer's two rates and its alignment. What a diverged run lacks is NaN."""
+    layers = record["layers"]
+    gradient, weight, turned, aligned = (
+        np.array(layers.get(name, [None] * len(layers["name"])), float).clip(TINY)
+        for name in ("gradient", "weight", "turned", "alignment")
+    )
+    return {"gradients": gradient / weight, "turns": turned, "alignment": aligned}
+
+
 def measures(records: Sequence[Record]) -> pd.DataFrame:
-    """Each chosen run's scores and layer measures. What a diverged run lacks is NaN."""
+    """Each chosen run's scores, the spread of its layers' rates, and their mean alignment."""
     rows = []
     for record in summary.at_chosen_rates(records):
-        gradient, weight, turned, aligned = (
-            np.array(record["layers"].get(name, [None]), float).clip(TINY)
-            for name in ("gradient", "weight", "turned", "alignment")
-        )
+        decades = {name: np.log10(values) for name, values in by_layer(record).items()}
         rows.append(
             {
                 "train": record["curves"].get("train_accuracy", [np.nan])[-1],
-                "gradients": np.ptp(np.log10(gradient / weight)),
-                "turns": np.ptp(np.log10(turned)),
-                "alignment": np.exp(np.log(aligned).mean()),
+                "alignment": 10 ** decades["alignment"].mean(),
                 "seconds": record["seconds"]["initialize"],
+                **{name: np.ptp(decades[name]) for name in SPREADS},
             }
         )
     return summary.runs_table(records).join(pd.DataFrame(rows, dtype=float))
@@ -154,9 +164,13 @@ def works_well(records: Sequence[Record], subject: str) -> list[Claim]:
     return [_level(_by_seed(records), "statistics", subject, "Works well")]
 
 
-def svm(accuracies: Sequence[float]) -> Claim:
+def svm(results: Path = PUBLISHED) -> list[Claim]:
+    """From what `06_mnist` stored beside the studies, if it did."""
+    if not (results / SVM_FILE).exists():
+        return []
+    accuracies = json.loads((results / SVM_FILE).read_bytes())["accuracies"]
     measure = "Accuracy on each fifth of the test digits"
-    return Claim("§3.3.4 A linear SVM", measure, accuracies, SVM_ACCURACY, paper="About 0.9")
+    return [Claim("§3.3.4 A linear SVM", measure, accuracies, SVM_ACCURACY, paper="About 0.9")]
 
 
 OF_STUDY: dict[str, Callable[[Sequence[Record]], list[Claim]]] = {

@@ -1,5 +1,6 @@
-"""The `datainit` command. Heavy imports wait inside each command, so that --help is instant."""
+"""The `datainit` command. Heavy imports are lazy, so that --help is instant."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import click
 from datainit import __version__
 from datainit.errors import InputError
 from datainit.paths import NOTEBOOKS, PUBLISHED, require_outside
+lazy from datainit import exhibits, html_report, notebook_runner, reproduction
+lazy from datainit.plots import style
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -53,8 +56,6 @@ def reproduce(
     notebooks: tuple[str, ...], extra: tuple[tuple[str, str], ...], dry_run: bool, **options: Any
 ) -> None:
     """Execute the notebooks through Papermill: all, or those named, as in 06 or mnist."""
-    from datainit import reproduction
-
     chosen = reproduction.select(notebooks, dict(extra))
     parameters = options | dict(extra)
     parameters |= {
@@ -93,10 +94,6 @@ def reproduce(
 @click.option("--sheet", default="", metavar="NAME", help="If several sheets name images.")
 def compare(out: Path, methods: tuple[str, ...], **options: Any) -> None:
     """Rank the initializers on the images at PATH, and write a report and the best model."""
-    import re
-
-    from datainit import html_report, notebook_runner
-
     out = out.expanduser().resolve()
     given = {name: value for name, value in options.items() if value is not None}
     require_outside(out, given["path"])
@@ -114,7 +111,7 @@ def compare(out: Path, methods: tuple[str, ...], **options: Any) -> None:
         )
     if outcome.status == "failed":
         raise InputError(f"Cell {outcome.cell} of {copy}: {outcome.error}: {outcome.message}")
-    html_report.write(copy, out / "report.html")
+    html_report.write(html_report.parts_of(copy), out / "report.html")
     click.echo("\n\n".join([*outcome.notes, (out / "ranking.txt").read_text("utf-8")]))
     click.echo(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model.pt'}")
 
@@ -131,10 +128,7 @@ def compare(out: Path, methods: tuple[str, ...], **options: Any) -> None:
 @click.option("--width", type=click.Choice(["column", "page", "slide"]), default="page")
 def figures(results: Path | None, out: Path, formats: tuple[str, ...], width: str) -> None:
     """Redraw the charts and tables from run records, with no dataset and no training."""
-    from datainit import exhibits
-    from datainit.plots.style import laid_out_for
-
-    with laid_out_for(width):
+    with style.laid_out_for(width):
         for path in exhibits.redraw(results or PUBLISHED, out, formats):
             click.echo(path)
 

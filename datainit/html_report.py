@@ -1,8 +1,11 @@
-"""An executed notebook as one HTML page that needs nothing from the network."""
+"""Prose, tables and pictures as one HTML page that needs nothing from the network."""
 
+import base64
 import html
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import mistune
 import nbformat
@@ -19,27 +22,40 @@ blockquote { border-left: 4px solid #E69F00; margin-left: 0; padding-left: 1rem;
 """
 
 
-def write(notebook: Path, page: Path) -> None:
+class Picture(NamedTuple):
+    png: bytes
+    alt: str
+
+
+type Part = str | Picture  # Text is Markdown.
+
+
+def parts_of(notebook: Path) -> Iterator[Part]:
     """The prose and the results, without the code or the cells tagged "notebook-only"."""
-    parts = []
     for cell in nbformat.read(notebook, as_version=4).cells:
         if "notebook-only" in cell.metadata.get("tags", []):
             continue
         if cell.cell_type == "markdown":
-            parts.append(_markdown(cell.source))
+            yield cell.source
         for output in cell.get("outputs", []):
             data = output.get("data", {})
             if "image/png" in data:
-                alt = html.escape(output.metadata.get("image/png", {}).get("alt", ""))
-                parts.append(f'<img alt="{alt}" src="data:image/png;base64,{data["image/png"]}">')
+                alt = output.metadata.get("image/png", {}).get("alt", "")
+                yield Picture(base64.b64decode(data["image/png"]), alt)
             elif "text/markdown" in data:
-                parts.append(_markdown(data["text/markdown"]))
-    body = "\n".join(parts)
+                yield data["text/markdown"]
+
+
+def write(parts: Iterable[Part], page: Path) -> None:
+    body = "\n".join(map(_html, parts))
     title = re.search("<h1>(.*?)</h1>", body)
     head = f'<meta charset="utf-8"><title>{title[1] if title else ""}</title><style>{STYLE}</style>'
     with atomic(page) as file:
         file.write(f'<!doctype html>\n<html lang="en">{head}\n{body}</html>\n'.encode())
 
 
-def _markdown(text: str) -> str:
-    return str(mistune.create_markdown(escape=True, plugins=["table"])(text))
+def _html(part: Part) -> str:
+    if isinstance(part, Picture):
+        encoded = base64.b64encode(part.png).decode()
+        return f'<img alt="{html.escape(part.alt)}" src="data:image/png;base64,{encoded}">'
+    return str(mistune.create_markdown(escape=True, plugins=["table"])(part))

@@ -107,7 +107,7 @@ def _outcome(name: str, copy: Path, seconds: float, died: bool) -> Outcome:
     for number, cell in enumerate(own, 1):
         for output in cell.get("outputs", []):
             if remark := output.get("metadata", {}).get("datainit"):
-                notes += (remark["text"],)
+                notes = tuple(dict.fromkeys([*notes, remark["text"]]))
                 status = "skipped" if remark["skipped"] else status
             if output.output_type == "error":
                 return Outcome(name, "failed", seconds, notes, number, output.ename, output.evalue)

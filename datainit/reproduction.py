@@ -53,6 +53,8 @@ def dry_run(notebooks: Sequence[Path], parameters: dict[str, Any]) -> Iterator[s
             if name not in designs.STUDIES:
                 raise InputError(f"{path.name} names an unknown study, {name!r}.")
             arms = designs.STUDIES[name](profile, lambda d: is_available(d, data, download))
+            if not arms:
+                continue
             here = [arm for arm in arms if is_present(arm.run.dataset, data)]
             study = Study(here, data, Path(parameters["out"], "results"))
             runs, more = study.plan()

@@ -9,6 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from datainit import summary, verdicts
+from datainit.experiments.recipes import RECIPES
 from datainit.experiments.records import Record
 from datainit.labels import DATASET_NAMES, METRIC_NAMES, NETWORK_NAMES, OPTIMIZER_NAMES, method_name
 
@@ -70,6 +71,25 @@ def margins(records: Sequence[Record]) -> pd.DataFrame:
             "Difference [95%]": [format(gap, "+.3f") for gap in rows["difference"]],
         }
     )
+
+
+def recipes(records: Sequence[Record]) -> pd.DataFrame:
+    """Each dataset's recipe against its target. The short screening runs are left out."""
+    rows = []
+    for dataset, runs in summary.runs_table(records).groupby("dataset"):
+        runs = runs[runs["steps"] == runs["steps"].max()]
+        rival, target = summary.best_baseline(runs), RECIPES[dataset].target
+        scores = runs.groupby("method")["test"].apply(summary.interval)
+        rows.append(
+            {
+                "Dataset": f"{DATASET_NAMES[dataset]}, {METRIC_NAMES[runs['metric'].iloc[0]]}",
+                "Target": f"{target:g}, {'met' if scores['eigen'].mean >= target else 'missed'}",
+                "eigen [95%]": format(scores["eigen"], ".4f"),
+                "Best baseline": f"{method_name(rival)}, {scores[rival].mean:.4f}",
+                "Difference [95%]": format(summary.paired(runs, "eigen", rival), "+.4f"),
+            }
+        )
+    return pd.DataFrame(rows)
 
 
 def networks(records: Sequence[Record]) -> pd.DataFrame:

@@ -9,13 +9,13 @@ import pandas as pd
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
-from datainit import parameters, tables
+from datainit import exhibits, html_report, parameters, tables
 from datainit.data.catalogue import DATASETS, is_available
 from datainit.errors import DataWarning, require_one_of
 from datainit.experiments import designs, records
 from datainit.experiments.records import Record
 from datainit.labels import PUBLISHED_SOURCE
-from datainit.plots import style
+from datainit.plots import charts, style
 
 
 class Workspace:
@@ -33,15 +33,17 @@ class Workspace:
     ) -> None:
         require_one_of("profile", profile, designs.PROFILES)
         # JupyterLab starts a kernel in the notebook's own folder; Papermill does not.
-        project = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
-        self.data = Path(str(data) or project / "data").expanduser().resolve()
-        self.out = Path(str(out) or project / "out").expanduser().resolve()
+        self.project = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
+        self.data = Path(str(data) or self.project / "data").expanduser().resolve()
+        self.out = Path(str(out) or self.project / "out").expanduser().resolve()
         self.results = self.out / "results"
         self.figures = self.out / "figures" / notebook
+        self.studies = self.out / "studies" / profile
         self.profile, self.scheduler = profile, scheduler
         self.jobs = parameters.count("jobs", jobs)
         self.download = parameters.flag("download", download) or profile == "full"
         self.source = f"Your own run, {profile} profile"
+        self.shown: list[html_report.Part] = []
 
     def has(self, dataset: str) -> bool:
         return is_available(dataset, self.data, self.download)
@@ -57,37 +59,56 @@ class Workspace:
 
     def run(self, study: str, keep_weights: bool = False) -> list[Record]:
         """The records of a study, reusing finished runs. Missing datasets are left out."""
-        from datainit.experiments.study import Study
-
         arms = designs.STUDIES[study](self.profile, self.has)
         missing = sorted({arm.run.dataset for arm in arms if not self.has(arm.run.dataset)})
         if missing:
             names = ", ".join(DATASETS[name].title for name in missing)
             self.note(f"Nothing was trained on {names}, for lack of the data", skipped=True)
         arms = [arm for arm in arms if arm.run.dataset not in missing]
+        if not arms:
+            return []
+        from datainit.experiments.study import Study  # Showing published records needs no torch.
+
         work = Study(arms, self.data, self.results, keep_weights)
         found = work.run(self.jobs, self.scheduler, self.download)
-        if found:
-            records.export(found, self.out / "studies" / self.profile / study)
+        records.export(found, self.studies / study)
         return found
+
+    def rehearse(self, study: str) -> None:
+        """In the quick profile, run the study in miniature and show its curves."""
+        if self.profile == "quick" and (own := self.run(study)):
+            self.say("First in miniature, on this machine. One short seed supports no verdict.")
+            self.show(charts.curves(own), f"{study}-quick")
+
+    def findings(self, study: str) -> tuple[list[Record], bool]:
+        """The reader's records if the full profile can run the study; else ours, and True."""
+        own = self.run(study) if self.profile == "full" else []
+        return own or records.published(study), not own
+
+    def exhibit(self, study: str, *names: str) -> None:
+        """Show some of the charts and tables of a study's `findings`."""
+        found, published = self.findings(study)
+        for name in names:
+            made = exhibits.EXHIBITS[study][name](found)
+            self.show(made, f"{study}-{name}", published=published)
 
     def checkpoint(self, record: Record) -> Path:
         """The weights that a first seed left, in a study that keeps them."""
         name = records.file_name(record["config"], record["key"])
         return (self.results / name).with_suffix(".pt")
 
-    def own_or_published(self, study: str) -> tuple[list[Record], bool]:
-        """The reader's records where this profile runs the study; else ours, and True."""
-        own = self.run(study)
-        return own or records.published(study), not own
-
-    def show(self, figure: Figure, name: str, *, published: bool = False) -> None:
-        """Display a figure, and save it as PNG and PDF."""
-        style.credit(figure, PUBLISHED_SOURCE if published else self.source)
+    def show(self, exhibit: Figure | pd.DataFrame, name: str, *, published: bool = False) -> None:
+        """Display a figure or a table with its source. A figure is saved as PNG and PDF."""
+        source = PUBLISHED_SOURCE if published else self.source
+        if isinstance(exhibit, pd.DataFrame):
+            self.say(f"{tables.as_markdown(exhibit)}\n\n*{source}*")
+            return
+        style.credit(exhibit, source)
         for suffix in (".png", ".pdf"):
-            style.save(figure, self.figures / f"{name}{suffix}")
-        picture = Image((self.figures / f"{name}.png").read_bytes(), alt=name.replace("_", " "))
-        display(picture)
+            style.save(exhibit, self.figures / f"{name}{suffix}")
+        png, alt = (self.figures / f"{name}.png").read_bytes(), name.replace("_", " ")
+        self.shown.append(html_report.Picture(png, alt))
+        display(Image(png, alt=alt))
 
     @contextmanager
     def noting_warnings(self) -> Iterator[None]:
@@ -101,6 +122,7 @@ class Workspace:
         self.say(tables.as_markdown(table))
 
     def say(self, markdown: str) -> None:
+        self.shown.append(markdown)
         display(Markdown(markdown))
 
     def note(self, text: str, *, skipped: bool = False) -> None:

@@ -30,7 +30,7 @@ def started(digits, network="convnet-bn"):
 
 def losses(model, digits, **options):
     settings = {"steps": 24, "evaluations": 6, "shift": 2, "device": "cuda", "precision": "fp32"}
-    settings["graph"] = False
+    settings |= {"graph": False, "erase": 6, "smoothing": 0.1}
     history = datainit.train(copy.deepcopy(model), *digits, **settings | options)
     assert history.graphed == options.get("graph", False)
     return history["val_loss"]

@@ -37,15 +37,21 @@ def scratch(*cells):
 def test_each_notebook_runs_and_leaves_a_small_copy_and_figures(notebook, tmp_path):
     out = tmp_path / "a {folder}"
     result = command("reproduce", notebook.stem[:2], "--out", out)
-    assert result.exit_code == 0, result.output
+    needs_data = notebook.stem in ("03_bees", "04_drivers", "05_cifar10")
+    assert result.exit_code == needs_data and " failed " not in result.output, result.output
+    assert ("Nothing was trained on" in result.output) == needs_data
     assert (out / "notebooks" / notebook.name).stat().st_size < 1e6
     pictures = list((out / "figures" / notebook.stem).glob("*.png"))
     assert pictures and all(path.with_suffix(".pdf").exists() for path in pictures)
-    if studies := notebook_runner.studies_of(notebook):
+    if (studies := notebook_runner.studies_of(notebook)) and not needs_data:
         listed = command("reproduce", notebook.stem, "--out", out, "--dry-run").output
         assert f"{studies[0]}: " in listed and "  done " in listed and "to run" not in listed
     if notebook.stem == "06_mnist":
         assert "Used the bundled MNIST sample" in result.output and not (tmp_path / "data").exists()
+    if notebook.stem == "11_report":
+        page = (out / "report.html").read_text("utf-8")
+        assert page.count('src="data:image/png') == len(pictures) == page.count("src=")
+        assert "<td>not reproduced in our setup</td>" in page and "href=" not in page
 
 
 def test_plain_papermill_takes_parameters(tmp_path):

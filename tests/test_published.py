@@ -8,11 +8,13 @@ import nbformat
 import pandas as pd
 import pytest
 
-from datainit import exhibits, notebook_runner, summary, tables
-from datainit.experiments import designs, records
+from datainit import notebook_runner, overview, summary
+from datainit.experiments import designs, recipes, records
+from datainit.experiments.execute import LIBRARIES
 from datainit.experiments.run import Run
 from datainit.experiments.study import Study
-from datainit.paths import PACKAGE
+from datainit.paths import PACKAGE, PUBLISHED
+from tools import refresh
 
 ROOT = PACKAGE.parent
 
@@ -29,28 +31,37 @@ def test_a_study_holds_exactly_the_runs_of_its_full_design(study):
     assert {run for runs, _ in plans for run in runs} == set(found)
 
 
-@pytest.mark.parametrize("study", designs.STUDIES)
-def test_the_committed_tables_agree_with_the_records(study):
-    found = records.published(study)
-    for name, make in exhibits.EXHIBITS[study].items():
-        if not (ROOT / "figures" / f"{study}-{name}.png").exists():
-            text = (ROOT / "figures" / f"{study}-{name}.md").read_text("utf-8")
-            assert text == tables.as_markdown(make(found)) + "\n"
+@pytest.mark.parametrize("dataset", recipes.RECIPES)
+def test_a_recipes_baseline_led_the_screening(dataset):
+    runs = summary.runs_table(records.published(f"{dataset}-recipe"))
+    screened = runs[runs["steps"] == runs["steps"].min()]
+    assert summary.best_baseline(screened) == recipes.RECIPES[dataset].baseline
 
 
-@pytest.mark.parametrize(
-    "page, table",
-    [
-        ("README.md", "step-ratio-ratios"),
-        ("docs/eigen.md", "step-ratio-ratios"),
-        ("docs/eigen.md", "ablation-gains"),
-        ("docs/eigen.md", "other-datasets-table"),
-        ("docs/heatmaps.md", "heatmaps-verdicts"),
-        ("docs/methods.md", "mnist-ranking"),
-    ],
-)
-def test_the_docs_quote_those_tables(page, table):
-    assert (ROOT / "figures" / f"{table}.md").read_text("utf-8") in (ROOT / page).read_text("utf-8")
+@pytest.mark.parametrize("page", refresh.PAGES, ids=lambda path: path.name)
+def test_the_docs_quote_the_committed_tables(page):
+    text = page.read_text("utf-8")
+    assert refresh.with_current_tables(text) == text
+    if page.name in ("README.md", "results.md"):
+        assert "<!-- table: overview-" in text and refresh.QUOTED_TABLE.search(text)
+
+
+def test_each_published_run_has_its_versions_in_a_constraints_file():
+    pinned = [set(path.read_text("utf-8").lower().split()) for path in ROOT.glob("constraints/*")]
+    for path in PUBLISHED.glob("*/*.json"):
+        versions = records.read(path)["versions"]
+        used = {f"{name}=={versions[name].partition('+')[0]}" for name in LIBRARIES}
+        assert any(used <= pins for pins in pinned), path
+
+
+def test_the_index_names_notebooks_and_files_that_exist():
+    for _, notebook, file in overview.INDEX:
+        text = notebook_runner.find(notebook).read_text("utf-8")
+        if "/" in file:  # As in "pca_drivers", whose dataset the notebook fills in.
+            name = file.removeprefix(f"{notebook}/")
+            assert f'{name}\\"' in text or f"{name.partition('_')[0]}_{{" in text, file
+        else:
+            assert list(refresh.FIGURES.glob(f"{file}.*")), file
 
 
 def test_links_in_the_docs_lead_somewhere():
@@ -80,7 +91,7 @@ assert "torch" not in sys.modules
 """
 
 
-def test_figures_need_no_torch_and_repeat_byte_for_byte(tmp_path):
+def test_figures_need_no_torch_repeat_byte_for_byte_and_match_the_committed_tables(tmp_path):
     options = ["--format", "pdf", "--format", "svg", "--width", "column"]
     drawing = [
         subprocess.Popen([sys.executable, "-c", REDRAW, "figures", "--out", out, *options])
@@ -90,9 +101,27 @@ def test_figures_need_no_torch_and_repeat_byte_for_byte(tmp_path):
     first, second = ({p.name: p.read_bytes() for p in (tmp_path / d).iterdir()} for d in "ab")
     assert first == second and b"/FontFile2" in first["step-ratio-race.pdf"]
     assert len(pd.read_csv(tmp_path / "a" / "mnist-ranking.csv")) == len(designs.ALL_METHODS)
+    committed = {path.name: path.read_text("utf-8") for path in refresh.FIGURES.glob("*.md")}
+    assert committed == {name: text.decode() for name, text in first.items() if name[-3:] == ".md"}
 
 
 def test_cells_that_show_competition_photos_are_committed_empty():
     cells = [cell for path in notebook_runner.series() for cell in nbformat.read(path, 4).cells]
     tagged = [cell for cell in cells if "photos" in cell.metadata.get("tags", [])]
     assert tagged and not any(cell.outputs for cell in tagged)
+
+
+@pytest.mark.parametrize("notebook", notebook_runner.series(), ids=lambda path: path.stem)
+def test_a_committed_notebook_is_small_and_readable_without_running(notebook):
+    outputs = [o for cell in nbformat.read(notebook, 4).cells for o in cell.get("outputs", [])]
+    kinds = {kind for output in outputs for kind in output.get("data", ["stream or error"])}
+    assert "image/png" in kinds and kinds <= {
+        "image/png",
+        "text/markdown",
+        "text/html",
+        "text/plain",
+    }
+    texts = " ".join(str(v) for o in outputs for k, v in o.data.items() if k != "image/png")
+    assert (
+        not re.search(r"(?<![\w<.)])/\w+/|[A-Z]:\\|it/s", texts) and notebook.stat().st_size < 1e6
+    )

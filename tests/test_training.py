@@ -104,6 +104,24 @@ def test_augmentation_is_a_padded_crop_and_a_flip_for_each_image():
     )
 
 
+def test_erasing_blanks_one_square_of_each_image_with_its_first_pixel():
+    images = torch.randint(256, (100, 3, 6, 9), dtype=torch.uint8)
+    data = batches.Batches(images, torch.arange(100), CPU)
+    batch, _, moves = next(data.shuffled(100, 0, False, 0, erase=4))
+    expected = batch.clone()
+    for image, (top, left, side) in zip(expected, moves[:, 3:].tolist(), strict=True):
+        image[:, max(top, 0) : top + side, max(left, 0) : left + side] = image[:, :1, :1].clone()
+    assert torch.equal(augment(batch, moves), expected) and not torch.equal(batch, expected)
+    assert moves[:, 3:].aminmax(dim=0)[0].tolist() == [-2, -2, 4]
+    assert moves[:, 3:].aminmax(dim=0)[1].tolist() == [3, 6, 4]
+
+
+def test_smoothing_caps_the_confidence_that_training_aims_at():
+    model, pair = nn.Linear(2, 2), (torch.eye(2), torch.arange(2))
+    train(model, pair, steps=200, lr=0.1, smoothing=0.2, precision="fp32")
+    assert model(pair[0]).softmax(1).diag().tolist() == pytest.approx([0.9, 0.9], abs=0.01)
+
+
 def test_an_epoch_holds_every_image_and_its_order_ignores_augmentation():
     data = batches.Batches(torch.arange(10)[:, None], torch.arange(10), CPU)
     plain, shifted = data.shuffled(4, 0, False, 0), data.shuffled(4, 3, True, 0)
@@ -142,7 +160,7 @@ def test_the_step_mixes_no_devices_and_reads_nothing_back(digits, network, fits,
     # Fused optimizers refuse meta tensors; the next test covers ours.
     step = Step(Forward(model, "fp32", True), torch.optim.SGD(model.parameters()), True)
     with Watch() as watch:
-        logits = step(*next(data.shuffled(8, 2, True, 0)))
+        logits = step(*next(data.shuffled(8, 2, True, 0, erase=3)))
     assert logits.is_meta and logits.shape == (8, 10) and not watch.mixed
 
 

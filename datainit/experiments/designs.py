@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from datainit.experiments import replication
+from datainit.experiments import recipes, replication
 from datainit.experiments.arms import Arm
 from datainit.experiments.replication import ALL_METHODS, BASELINES, PAPER_DATASETS
 from datainit.experiments.run import Run
@@ -50,11 +50,11 @@ def mnist(profile: str, has: Has) -> list[Arm]:
     return [_small("mnist", method) for method in ALL_METHODS]
 
 
-def race(networks: list[str], budget: int, ratios: list[float], seeds: int = 3) -> list[Arm]:
+def race(networks: list[str], budget: int, ratios: list[float]) -> list[Arm]:
     """The baselines at `budget` steps, and `eigen` at that budget over each ratio."""
     entries = [(method, budget) for method in BASELINES]
     entries += [("eigen", round(budget / ratio)) for ratio in ratios]
-    return [Arm(_cifar(network, *entry), seeds) for network in networks for entry in entries]
+    return [Arm(_cifar(network, *entry)) for network in networks for entry in entries]
 
 
 def step_ratio(profile: str, has: Has) -> list[Arm]:
@@ -127,6 +127,7 @@ STUDIES: dict[str, Design] = {
         for dataset in PAPER_DATASETS
         for name, arms in [("paper", replication.as_described), ("contest", replication.contest)]
     },
+    **{f"{dataset}-recipe": _replication(recipes.arms(dataset)) for dataset in PAPER_DATASETS},
     "bees-gap": _replication(replication.gap()),
     "drivers-balance": _replication(replication.balance()),
     "drivers-cost": _replication(replication.cost()),

@@ -27,7 +27,7 @@ LAYER_MEASURES = {
 def curves(records: Sequence[Record]) -> Figure:
     """Training loss and validation score by step: means over seeds, with 95% intervals."""
     metric = summary.metric_of(records[0])
-    methods = _runs_of_each_method(records)
+    methods = runs_of_each_method(records)
     figure, axes = panels(1, 2)
     for method, runs in methods.items():
         steps = max((run["curves"].get("step", []) for run in runs), key=len)
@@ -60,7 +60,7 @@ def curves(records: Sequence[Record]) -> Figure:
     return figure
 
 
-def _runs_of_each_method(records: Sequence[Record]) -> dict[str, list[Record]]:
+def runs_of_each_method(records: Sequence[Record]) -> dict[str, list[Record]]:
     methods: dict[str, list[Record]] = {}
     for record in summary.at_chosen_rates(records):
         methods.setdefault(record["config"]["method"], []).append(record)
@@ -70,7 +70,7 @@ def _runs_of_each_method(records: Sequence[Record]) -> dict[str, list[Record]]:
 def turning(records: Sequence[Record]) -> Figure:
     """The angle between each layer's first and last weights, for each method."""
     figure, (axis,) = panels(height=2.8)
-    for method, runs in _runs_of_each_method(records).items():
+    for method, runs in runs_of_each_method(records).items():
         depth = len(runs[0]["layers"]["name"])
         turned = np.array([run["layers"].get("turned", [None] * depth) for run in runs], float)
         band(axis, range(1, depth + 1), turned, line(method) | {"marker": "."})
@@ -195,7 +195,7 @@ def layers(statistics: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
 
 def confusion(records: Sequence[Record], method: str) -> Figure:
     """The test confusion matrix of one method, summed over its seeds."""
-    runs = _runs_of_each_method(records)[method]
+    runs = runs_of_each_method(records)[method]
     counts = np.sum([run["confusion"] for run in runs], axis=0)
     classes = runs[0]["data"]["classes"]
     names = [*map(plain, classes)] if len(classes) <= MOST_NAMED_CLASSES else False
@@ -212,14 +212,26 @@ def confusion(records: Sequence[Record], method: str) -> Figure:
     return figure
 
 
-def balance(labels: Any, classes: Sequence[str]) -> Figure:
-    counts = np.bincount(np.asarray(labels), minlength=len(classes))
+def balance(counts: Any, classes: Sequence[str]) -> Figure:
     figure, (axis,) = panels(height=0.8 + 0.17 * min(len(classes), MOST_NAMED_CLASSES))
     bars = axis.barh(range(len(classes)), counts, color="#0072B2")
     if len(classes) <= MOST_NAMED_CLASSES:
         axis.bar_label(bars, padding=2)
         axis.set_yticks(range(len(classes)), [*map(plain, classes)])
     axis.set(xlabel="Images", ylabel="Class", ylim=(len(classes) - 0.4, -0.6))
+    return figure
+
+
+def roc(records: Sequence[Record]) -> Figure:
+    """Each method's ROC curve on the test images, as a mean over its seeds."""
+    figure, (axis,) = panels(height=3.4, width=5.4)
+    for method, runs in runs_of_each_method(records).items():
+        found = np.mean([run["roc"] for run in runs], axis=0)
+        axis.plot(np.linspace(0, 1, len(found)), found, **line(method))
+    axis.axline((0, 0), (1, 1), color="#BBBBBB", linewidth=0.7)
+    axis.set(xlabel="False-positive rate", ylabel="True-positive rate", xlim=(0, 1), ylim=(0, 1))
+    axis.set_title(plain(f"Finding {records[0]['data']['classes'][1]}: mean over the test folds"))
+    shared_legend(figure, [axis])
     return figure
 
 

@@ -12,7 +12,7 @@ from datainit.labels import method_name
 from datainit.plots.style import line
 
 
-def bar(axis: Any, row: int, value: summary.Interval, colour: str) -> None:
+def bar(axis: Any, row: float, value: summary.Interval, colour: str) -> None:
     axis.plot([value.low, value.high], [row, row], color=colour)
     axis.plot(value.mean, row, "o", color=colour, markersize=4)
 
