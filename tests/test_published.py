@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import nbformat
 import pandas as pd
@@ -81,6 +82,15 @@ def test_a_published_run_can_be_repeated(tmp_path):
     assert again["layers"]["activation"] == pytest.approx(published["layers"]["activation"], 0.05)
     assert again["val"]["accuracy"] == pytest.approx(published["val"]["accuracy"], abs=0.025)
     assert again["test"]["accuracy"] == pytest.approx(published["test"]["accuracy"], abs=0.08)
+
+
+def test_the_start_of_a_replication_run_can_be_repeated(tmp_path):
+    """The bundled digits are only a sample of its data, so only its start can be compared."""
+    published = next(r for r in records.published("mnist-paper") if r["config"]["method"] == "he")
+    run = replace(run_of(published), dataset="mnist-sample", steps=1, evaluations=1)
+    (again,) = Study([run], results=tmp_path).run(jobs=1)
+    assert again["layers"]["weight"] == pytest.approx(published["layers"]["weight"], 1e-3)
+    assert again["layers"]["activation"] == pytest.approx(published["layers"]["activation"], 0.15)
 
 
 REDRAW = """
