@@ -13,7 +13,7 @@ from datainit.experiments.replication import PAPER_DATASETS
 from datainit.plots import charts
 
 HEADLINES = {
-    "§3.3.1 Algorithm 2 beats He": "On bees, Algorithm 2 is far ahead of He",
+    "§3.3.1 Algorithm 2 beats He": "On bees, Algorithm 2 is ahead of He",
     "§3.3.1 He is stuck": "On bees, He does not learn",
     "§3.3.2 Algorithm 2 is better": "On drivers, Algorithm 2 is ahead of He",
     "§2 He does badly": "On drivers, He does badly",
