@@ -28,7 +28,8 @@ def rates(records: Sequence[Record], methods: Sequence[str]) -> Figure:
             means = np.exp(np.log([run[measure] for run in found]).mean(axis=0))
             layers = range(1, len(means) + 1)
             axis.plot(layers, means, marker=".", **line(method))
-            axis.set(xlabel="Layer", ylabel=label, yscale="log", xticks=layers)
+            scale = "linear" if measure == "turns" else "log"
+            axis.set(xlabel="Layer", ylabel=label, yscale=scale, xticks=layers)
     headline(figure, "Geometric means over seeds")
     shared_legend(figure, axes)
     return figure

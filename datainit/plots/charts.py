@@ -28,7 +28,7 @@ def curves(records: Sequence[Record]) -> Figure:
     """Training loss and validation score by step: means over seeds, with 95% intervals."""
     metric = summary.metric_of(records[0])
     methods = runs_of_each_method(records)
-    figure, axes = panels(1, 2)
+    figure, axes = panels(1, 2, height=max(2.6, 0.28 * len(methods)))  # Room for the legend.
     for method, runs in methods.items():
         steps = max((run["curves"].get("step", []) for run in runs), key=len)
         style = line(method)
