@@ -11,7 +11,6 @@ from datainit import __version__
 from datainit.errors import InputError
 from datainit.paths import NOTEBOOKS, PUBLISHED, require_outside
 lazy from datainit import exhibits, html_report, notebook_runner, reproduction
-lazy from datainit.plots import style
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -128,9 +127,8 @@ def compare(out: Path, methods: tuple[str, ...], **options: Any) -> None:
 @click.option("--width", type=click.Choice(["column", "page", "slide"]), default="page")
 def figures(results: Path | None, out: Path, formats: tuple[str, ...], width: str) -> None:
     """Redraw the charts and tables from run records, with no dataset and no training."""
-    with style.laid_out_for(width):
-        for path in exhibits.redraw(results or PUBLISHED, out, formats):
-            click.echo(path)
+    for path in exhibits.redraw(results or PUBLISHED, out, formats, width):
+        click.echo(path)
 
 
 @main.command()

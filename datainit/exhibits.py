@@ -1,9 +1,10 @@
 """Every chart and table that a study's records give, for notebooks and for `datainit figures`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import joblib
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -16,8 +17,10 @@ from datainit.experiments.replication import PAPER_DATASETS, READINGS, RESCALED
 from datainit.labels import PUBLISHED_SOURCE
 from datainit.paths import PUBLISHED
 from datainit.plots import causes, charts, evidence, style
+from datainit.pools import pool
 
 OVERVIEW = "overview"
+STUDIES_PER_WORKER = 6  # With fewer, its imports take longer than its drawing.
 Exhibit = Callable[[Sequence[Record]], Figure | pd.DataFrame]
 _RANKING: dict[str, Exhibit] = {"ranking": partial(tables.ranking, against="he")}
 _PAPER: dict[str, Exhibit] = {
@@ -92,17 +95,25 @@ def made(results: Path, study: str) -> dict[str, Figure | pd.DataFrame]:
     return {name: make(found) for name, make in EXHIBITS[study].items()}
 
 
-def redraw(results: Path, out: Path, formats: Sequence[str]) -> Iterator[Path]:
+def redraw(results: Path, out: Path, formats: Sequence[str], width: str = "page") -> list[Path]:
     """Write the exhibits of each study that has a folder of records in `results`."""
-    studies = [*studies_in(results), OVERVIEW]
+    studies = [OVERVIEW, *studies_in(results)]
     out.mkdir(parents=True, exist_ok=True)
-    for study in studies:
+    jobs = min(joblib.cpu_count(), 1 + len(studies) // STUDIES_PER_WORKER)
+    tasks = (joblib.delayed(_write)(results, study, out, formats, width) for study in studies)
+    return [path for paths in pool(jobs)(tasks) for path in paths]
+
+
+def _write(results: Path, study: str, out: Path, formats: Sequence[str], width: str) -> list[Path]:
+    paths = []
+    with style.laid_out_for(width):
         for name, exhibit in made(results, study).items():
             stem = out / f"{study}-{name}"
             if isinstance(exhibit, Figure):
                 style.credit(exhibit, source_of(results))
                 for suffix in formats:
-                    style.save(exhibit, path := stem.with_suffix(f".{suffix}"))
-                    yield path
+                    paths.append(stem.with_suffix(f".{suffix}"))
+                    style.save(exhibit, paths[-1])
             else:
-                yield from tables.save(exhibit, stem)
+                paths += tables.save(exhibit, stem)
+    return paths

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from datainit import claims, tables, verdicts
 from datainit.experiments import records
+from datainit.experiments.designs import STUDIES
 from datainit.experiments.records import Record
 from datainit.experiments.replication import PAPER_DATASETS
 from datainit.plots import charts
@@ -67,6 +68,19 @@ def headlines(results: Path) -> pd.DataFrame:
     return verdicts.table(kept).drop(columns=["Seeds", "Needs"], errors="ignore")
 
 
+def cost(results: Path) -> pd.DataFrame:
+    rows = []
+    for study in STUDIES:
+        if found := records.in_folder(results / study):
+            seconds = sum(r["seconds"]["initialize"] + r["seconds"]["train"] for r in found)
+            rows.append((study, len(found), seconds))
+    rows.append(("All", sum(row[1] for row in rows), sum(row[2] for row in rows)))
+    return pd.DataFrame(
+        [(name, runs, f"{total / runs:.0f}", f"{total / 3600:.2f}") for name, runs, total in rows],
+        columns=["Study", "Runs", "Seconds a run", "Hours on one worker"],
+    )
+
+
 def _across_datasets[T](kind: str, make: Callable[[list[Record]], T]) -> Callable[[Path], T | None]:
     def exhibit(results: Path) -> T | None:
         found = [
@@ -83,6 +97,7 @@ _EXHIBITS: dict[str, Callable[[Path], Figure | pd.DataFrame | None]] = {
     "contests": _across_datasets("contest", charts.margins),
     "margins": _across_datasets("contest", tables.margins),
     "recipes": _across_datasets("recipe", tables.recipes),
+    "cost": cost,
     "index": lambda _: pd.DataFrame(INDEX, columns=["In the paper", "Notebook", "File"]),
 }
 

@@ -93,21 +93,12 @@ def test_the_start_of_a_replication_run_can_be_repeated(tmp_path):
     assert again["layers"]["activation"] == pytest.approx(published["layers"]["activation"], 0.15)
 
 
-REDRAW = """
-import sys
-from datainit.cli import main
-main(sys.argv[1:], standalone_mode=False)
-assert "torch" not in sys.modules
-"""
-
-
 def test_figures_need_no_torch_repeat_byte_for_byte_and_match_the_committed_tables(tmp_path):
     options = ["--format", "pdf", "--format", "svg", "--width", "column"]
-    drawing = [
-        subprocess.Popen([sys.executable, "-c", REDRAW, "figures", "--out", out, *options])
-        for out in (tmp_path / "a", tmp_path / "b")
-    ]
-    assert [process.wait() for process in drawing] == [0, 0]
+    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    for out in "ab":  # `-m` puts that torch first on the path, in the workers too.
+        command = [sys.executable, "-m", "datainit", "figures", "--out", out, *options]
+        subprocess.run(command, cwd=tmp_path, check=True)
     first, second = ({p.name: p.read_bytes() for p in (tmp_path / d).iterdir()} for d in "ab")
     assert first == second and b"/FontFile2" in first["step-ratio-race.pdf"]
     assert len(pd.read_csv(tmp_path / "a" / "mnist-ranking.csv")) == len(designs.ALL_METHODS)

@@ -51,7 +51,7 @@ def _with_palette(encoded: str) -> str:
 @click.option("--figures-only", is_flag=True, help="Leave the notebooks as they are.")
 def main(notebooks: tuple[str, ...], figures_only: bool) -> None:
     shutil.rmtree(FIGURES, ignore_errors=True)
-    list(exhibits.redraw(PUBLISHED, FIGURES, ["png"]))
+    exhibits.redraw(PUBLISHED, FIGURES, ["png"])
     for page in PAGES:
         page.write_text(with_current_tables(page.read_text("utf-8")), "utf-8", newline="\n")
     parameters = {"data": str(ROOT / "data"), "out": str(ROOT / "out")}

@@ -51,7 +51,8 @@ def gap(records: Sequence[Record]) -> Figure:
     for method, auc in [("he", claims.PAPER_HE_AUC), ("statistics", claims.PAPER_AUC)]:
         axis.axvline(auc, **line(method) | {"linestyle": "--", "linewidth": 0.9})
     axis.set_yticks(range(len(settings)), settings)
-    axis.set(ylim=(len(settings) - 0.5, -0.5), xlabel="Test AUC (bars: 95%;\ndashed: the paper's)")
+    axis.set(ylim=(len(settings) - 0.5, -0.5), xlabel="Test AUC")
+    headline(figure, "Bars are 95% intervals; dashes are the paper's figures")
     axis.grid(axis="y", alpha=0.4)
     shared_legend(figure, [axis])
     return figure

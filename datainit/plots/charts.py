@@ -201,14 +201,15 @@ def confusion(records: Sequence[Record], method: str) -> Figure:
     names = [*map(plain, classes)] if len(classes) <= MOST_NAMED_CLASSES else False
     side = min(2.6 + 0.2 * len(classes), 8)
     figure, (axis,) = panels(height=side, width=side + 1.2)
+    counts_fit = len(classes) <= 2 * figure.get_figwidth()
     sns.heatmap(
         counts / counts.sum(axis=1, keepdims=True).clip(1), ax=axis, vmin=0, vmax=1, cmap="Blues",
-        annot=counts if len(classes) <= 12 else None, fmt="d", annot_kws={"size": 6.5},
+        annot=counts if counts_fit else None, fmt="d", annot_kws={"size": 6.5},
         xticklabels=names, yticklabels=names, cbar_kws={"label": "Share of the true class"},
     )  # fmt: skip
     axis.tick_params(axis="y", rotation=0)
     axis.set(xlabel="Predicted class", ylabel="True class")
-    axis.set_title(f"{method_name(method)}: test images, summed over {len(runs)} seeds")
+    headline(figure, f"{method_name(method)}: test images, summed over {len(runs)} seeds")
     return figure
 
 

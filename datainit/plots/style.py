@@ -11,6 +11,7 @@ import matplotlib as mpl
 import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from datainit.labels import method_name
 
@@ -110,6 +111,9 @@ def headline(figure: Figure, text: str) -> None:
 
 def save(figure: Figure, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
+        engine.execute(figure)  # Once: `savefig` would lay out, and draw twice, for each format.
+        figure.set_layout_engine(None)
     figure.savefig(path, metadata=_NO_DATE.get(path.suffix))
 
 
