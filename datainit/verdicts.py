@@ -100,7 +100,7 @@ def table(claims: Sequence[Claim]) -> pd.DataFrame:
             **({"Paper": claim.paper} if claim.paper else {}),
             "Measure": claim.measure,
             "Seeds": len(claim.values),
-            "Ours [95%]": format(claim.found, "+.3f"),
+            "Ours [95%]": format(claim.found, "+.3f" if " less " in claim.measure else ".3f"),
             "Needs": f"{'over' if claim.above else 'under'} {claim.threshold:g}",
             "Verdict": claim.verdict,
         }
