@@ -22,9 +22,9 @@ _run = partial(
 )
 RECIPES = {
     "bees": Recipe(_run("bees", size=(48, 48), steps=1000, shift=6, flip=True), 0.95, "he"),
-    "drivers": Recipe(_run("drivers", size=(30, 40), steps=1600, shift=4, erase=14), 0.8, "he"),
-    "cifar10": Recipe(_run("cifar10", steps=6400, shift=2, flip=True), 0.9, "he"),
-    "mnist": Recipe(_run("mnist", steps=4000, shift=2), 0.994, "he"),
+    "drivers": Recipe(_run("drivers", size=(30, 40), steps=1600, shift=4, erase=14), 0.8, "xavier"),
+    "cifar10": Recipe(_run("cifar10", steps=6400, shift=2, flip=True), 0.9, "lsuv"),
+    "mnist": Recipe(_run("mnist", steps=4000, shift=2), 0.994, "lsuv"),
 }
 
 
