@@ -28,11 +28,13 @@ def curves(records: Sequence[Record]) -> Figure:
     """Training loss and validation score by step: means over seeds, with 95% intervals."""
     metric = summary.metric_of(records[0])
     methods = runs_of_each_method(records)
-    figure, axes = panels(1, 2, height=max(2.6, 0.28 * len(methods)))  # Room for the legend.
+    failures = {m: sum(run["status"] != "ok" for run in runs) for m, runs in methods.items()}
+    legend_inches = 0.23 * len(methods) + 0.15 * sum(map(bool, failures.values()))
+    figure, axes = panels(1, 2, height=max(2.6, 0.3 + legend_inches))
     for method, runs in methods.items():
         steps = max((run["curves"].get("step", []) for run in runs), key=len)
         style = line(method)
-        if failed := sum(run["status"] != "ok" for run in runs):
+        if failed := failures[method]:
             style["label"] += f"\n{failed} of {len(runs)} diverged or collapsed"
         for axis, column in zip(axes, ["train_loss", f"val_{metric}"], strict=True):
             # The mean ends where a run diverged, so that it never covers the survivors alone.
