@@ -12,7 +12,6 @@ from datainit import summary
 from datainit.experiments.records import Record
 from datainit.experiments.replication import IMBALANCE, KERAS_RATES, READINGS, RESCALED
 from datainit.labels import OPTIMIZER_NAMES, PIXEL_NAMES, method_name
-from datainit.paths import PUBLISHED
 from datainit.verdicts import MARGIN, Claim
 
 BADLY, FITS, NOT_LEARNING = 0.5, 0.9, 0.2  # Accuracies, on ten classes.
@@ -164,7 +163,7 @@ def works_well(records: Sequence[Record], subject: str) -> list[Claim]:
     return [_level(_by_seed(records), "statistics", subject, "Works well")]
 
 
-def svm(results: Path = PUBLISHED) -> list[Claim]:
+def svm(results: Path) -> list[Claim]:
     """From what `06_mnist` stored beside the studies, if it did."""
     if not (results / SVM_FILE).exists():
         return []

@@ -40,7 +40,7 @@ def with_outputs(notebook: Path, executed: Path) -> nbformat.NotebookNode:
 
 
 def _with_palette(encoded: str) -> str:
-    """256 colours take a third of the bytes."""
+    """256 colours keep a committed notebook small."""
     with Image.open(io.BytesIO(base64.b64decode(encoded))) as picture:
         picture.convert("RGB").quantize().save(buffer := io.BytesIO(), "PNG", optimize=True)
     return base64.b64encode(buffer.getvalue()).decode()
