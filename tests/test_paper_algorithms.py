@@ -10,9 +10,10 @@ from torch import nn
 
 import datainit
 from datainit.initializers.patches import sample_patches
+from datainit.initializers.pca import blocks_of, pca_kernels
 from datainit.initializers.site import Site
 from datainit.initializers.spectrum import centre, leading, spectrum
-from datainit.initializers.statistics import statistics, zca
+from datainit.initializers.statistics import mixed_crops, statistics, zca
 from datainit.initializers.trace import Role
 
 
@@ -107,6 +108,46 @@ def test_statistics_is_algorithm_2(whitening, filters):
     W = (W - W.mean()) / W.std() * np.sqrt(2 / 9)
     np.testing.assert_allclose(found.weight, W, atol=2e-3)
     assert found.bias is None
+
+
+def test_mixed_crops_have_the_crops_covariance_and_stay_in_their_span():
+    crops = torch.randn(40, 4) @ torch.randn(4, 6) + 9
+    spread, axes = mixed_crops(centre(crops)[1], 50_000, torch.Generator().manual_seed(0))
+    expected = np.cov(crops.numpy().T, bias=True)
+    np.testing.assert_allclose((spread @ axes).T.cov(), expected, atol=0.03 * expected.max())
+    torch.testing.assert_close(axes @ axes.T, torch.eye(4))
+
+
+@pytest.mark.parametrize("whitening", ["filters", "scalar"])
+@pytest.mark.parametrize("rank", [0, 3, 30])
+def test_a_wide_layers_filters_are_like_a_narrow_ones(monkeypatch, whitening, rank):
+    rows = (torch.randn(200, rank) * 0.8 ** torch.arange(rank)) @ torch.randn(rank, 30) + 1
+
+    def responses(seed):
+        random = torch.Generator().manual_seed(seed)
+        site = Site("", nn.Linear(30, 8), rows, None, 8, 30, Role(), False, random)
+        found = statistics(site, whitening)
+        if rank == 0:
+            return float(found.reason == "its input is constant")
+        return (rows @ found.weight.T).var(0).mean().log().item()
+
+    decomposed = [*map(responses, range(150))]
+    monkeypatch.setattr("datainit.initializers.statistics.MOST_DECOMPOSED", 10)
+    mixed = [*map(responses, range(150))]
+    if rank == 0:
+        assert all(mixed)
+    else:
+        assert mixed != decomposed and np.mean(mixed) == pytest.approx(
+            np.mean(decomposed), abs=0.05
+        )
+
+
+@pytest.mark.parametrize("chunk", [1, 500, 2000])
+def test_pca_does_not_depend_on_its_chunks(monkeypatch, chunk):
+    blocks = blocks_of(nn.Conv2d(3, 1, 2), smooth(10, 3, 6))
+    whole = pca_kernels(blocks)
+    monkeypatch.setattr("datainit.initializers.pca.CHUNK_VALUES", chunk)
+    torch.testing.assert_close(pca_kernels(blocks), whole)
 
 
 @pytest.mark.parametrize("seed", range(10))

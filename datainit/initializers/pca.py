@@ -9,7 +9,7 @@ from datainit.initializers.patches import Convolution, padded, sliding
 from datainit.initializers.site import Keep, Site, Weights
 from datainit.initializers.spectrum import NOISE_FLOOR, fix_signs, spectrum
 
-CHUNK_VALUES = 2**24
+CHUNK_VALUES = 2**19  # The blocks are copied a cacheful at a time.
 SCALING_PATCHES = 4096
 
 
@@ -42,12 +42,13 @@ def pca_kernels(blocks: Tensor) -> Tensor:
     """Steps 5 and 6: one averaged eigenvector to a row, by falling eigenvalue."""
     axes = (blocks.ndim - 2) // 2
     images, size = blocks.shape[axes + 1], math.prod(blocks.shape[axes + 2 :])
-    grams = []  # UᵢᵀUᵢ, as (channel, position, m², m²).
-    for chunk in blocks.split(max(1, CHUNK_VALUES // blocks[0].numel())):
-        stacked = chunk.to(torch.float64, memory_format=torch.contiguous_format)
-        stacked = stacked.reshape(len(chunk), -1, images, size)
-        grams.append(stacked.mT @ stacked)
-    gram = torch.cat(grams)
+    grams = []  # UᵢᵀUᵢ, by channel and then by position.
+    for channels in blocks.split(max(1, CHUNK_VALUES // blocks[0].numel())):
+        for chunk in channels.split(max(1, CHUNK_VALUES // channels[:, 0].numel()), dim=1):
+            stacked = chunk.to(torch.float64, memory_format=torch.contiguous_format)
+            stacked = stacked.reshape(-1, images, size)
+            grams.append(stacked.mT @ stacked)
+    gram = torch.cat(grams).reshape(len(blocks), -1, size, size)
     values, vectors = torch.linalg.eigh(gram)
     values, vectors = values.flip(-1), vectors.mT.flip(-2)
 

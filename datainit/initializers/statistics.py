@@ -7,6 +7,7 @@ from datainit.initializers.site import Keep, Site, Weights
 from datainit.initializers.spectrum import centre, spectrum
 
 CROPS_PER_IMAGE = 10
+MOST_DECOMPOSED = 2250  # Rows of a covariance; the cost grows as their cube.
 
 
 def statistics(site: Site, whitening: str = "filters") -> Weights | Keep:
@@ -17,14 +18,17 @@ def statistics(site: Site, whitening: str = "filters") -> Weights | Keep:
     """
     # Step 3: n random crops from each image.
     crops = site.patches(CROPS_PER_IMAGE * len(site.inputs))
-    # Step 4: their mean X, and their covariance C = axesᵀ diag(variances) axes.
+    # Step 4: their mean X; `centred` stands for their covariance C.
     mean, centred = centre(crops)
-    variances, axes = spectrum(centred)
+    # Step 5: filters from N(X, C), as X + spread @ axes, so that C is never formed.
+    if min(centred.shape) > max(MOST_DECOMPOSED, site.filters) and whitening != "covariance":
+        spread, axes = mixed_crops(centred, site.filters, site.generator)
+    else:
+        variances, axes = spectrum(centred)
+        noise = torch.randn(site.filters, len(axes), generator=site.generator).to(axes.dtype)
+        spread = noise * variances.sqrt()
     if len(axes) == 0 or site.filters * site.fan_in == 1:
         return Keep("its input is constant" if len(axes) == 0 else "a single weight")
-    # Step 5: filters from N(X, C), as X + spread @ axes, so that C is never formed.
-    noise = torch.randn(site.filters, len(axes), generator=site.generator).to(axes.dtype)
-    spread = noise * variances.sqrt()
     # Step 6: whiten. One filter has no covariance to whiten by.
     if whitening == "scalar" or site.filters == 1:
         filters = mean + spread @ axes
@@ -37,6 +41,17 @@ def statistics(site: Site, whitening: str = "filters") -> Weights | Keep:
     if not filters.any():
         return Keep("its inputs are all copies of one another")
     return Weights(filters.mul_((2 / site.fan_in) ** 0.5 / filters.std(correction=0)))
+
+
+def mixed_crops(centred: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Draws from N(0, C), as coordinates and the axes of their own span.
+
+    A Gaussian mixture of the crops has their covariance, and needs no decomposition of it.
+    """
+    shares = torch.randn(count, len(centred), generator=generator).to(centred.dtype)
+    drawn = (shares @ centred).double() / len(centred) ** 0.5
+    axes = spectrum(drawn).axes
+    return (drawn @ axes.T).to(centred.dtype), axes.to(centred.dtype)
 
 
 def zca(rows: Tensor) -> Tensor:
