@@ -105,6 +105,8 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(read, content, mess
         (CLEAN.replace("None", "big, brown"), "row 3 has more cells"),
         (CLEAN.replace("None", '"None'), "quotes"),
         (CLEAN.replace("None", "#N/A"), "Spreadsheet errors.*\n  in/7.png: #N/A"),
+        (CLEAN.replace("None", "\x1b[31mx\x1b[0m"), r"Colour codes.*\n  in/7.png: '\\x1b\[31mx"),
+        (CLEAN.replace("None", "No\0ne"), "control characters"),
         ("subject,classname,img\np1,,007\np2,,7\n", "labels is empty"),
         ("a,b\nx,y\n", "no column names the images"),
         ("", "no two columns"),

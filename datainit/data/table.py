@@ -15,6 +15,7 @@ SAMPLED_ROWS = 2000  # Enough to tell which column names the files.
 LABEL_HEADS = {"label", "labels", "class", "classname", "classlabel", "category", "target"}
 NOTE_HEADS = {"note", "notes", "remark", "remarks", "comment", "comments"}
 SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!)")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 FILE_HEADS = {"id", "file", "filename", "image", "imageid", "imagename", "img", "name", "path"}
 
 
@@ -184,6 +185,11 @@ def _entries(
             problem, detail = "Names that fit several files", f"{cell}: {', '.join(found[:3])}"
         elif SPREADSHEET_ERROR.fullmatch(label):
             problem, detail = "Spreadsheet errors in place of labels", f"{found[0]}: {label}"
+        elif CONTROL_CHARACTER.search(label + group):  # Unseen, it would split a class or a group.
+            problem, detail = (
+                "Colour codes or control characters",
+                f"{found[0]}: {' '.join(entry).strip()!a}",
+            )
         elif not group:
             problem, detail = "Images without a group", found[0]
         elif (earlier := entries.setdefault(found[0], entry)) != entry:
