@@ -63,10 +63,7 @@ def reproduce(
     if dry_run:
         click.echo("\n".join(reproduction.dry_run(chosen, parameters)))
         return
-    outcomes = []
-    for notebook in chosen:
-        click.echo(f"Running {notebook.stem}", err=True)
-        outcomes.append(reproduction.run(notebook, parameters))
+    outcomes = reproduction.run(chosen, parameters)
     click.echo(f"\n{reproduction.closing_table(outcomes)}\n\nResults are in {parameters['out']}")
     bad = {"failed", "skipped"} if notebooks else {"failed"}
     sys.exit(any(outcome.status in bad for outcome in outcomes))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mistune
-import nbformat
+lazy import nbformat  # It takes a second, which every notebook would pay.
 
 from datainit.paths import atomic
 

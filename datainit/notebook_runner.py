@@ -1,6 +1,7 @@
 """Execute one notebook through Papermill, in this environment, and say how it ended."""
 
 import logging
+import multiprocessing
 import os
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from nbclient.exceptions import DeadKernelError
 
 from datainit.errors import InputError
 from datainit.paths import NOTEBOOKS
-from datainit.progress import BATCH
+from datainit.progress import BATCH, SILENT
 
 ADDED_CELLS = {"injected-parameters", "papermill-error-cell-tag"}
 
@@ -44,7 +45,9 @@ class _OwnKernel(AsyncKernelManager):
         arguments.append(f"--IPKernelApp.exec_lines={silence}")
         # A kernel ends its idle workers when it stops, and joblib would call that a leak.
         filters = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
-        environment = os.environ | {BATCH: "1", "PYTHONWARNINGS": ",".join(filters)}
+        # A worker's kernel runs beside others, and their bars would overwrite one another.
+        batch = SILENT if multiprocessing.parent_process() else "1"
+        environment = os.environ | {BATCH: batch, "PYTHONWARNINGS": ",".join(filters)}
         options |= {"extra_arguments": arguments, "env": environment}
         await super().start_kernel(**options)
 

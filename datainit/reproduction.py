@@ -1,9 +1,11 @@
 """Run the series of notebooks, or list the runs that doing so would take."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 from tabulate import tabulate
 
 from datainit import notebook_runner
@@ -11,7 +13,11 @@ from datainit.data.catalogue import DATASETS, is_available, is_present
 from datainit.errors import InputError, require_one_of
 from datainit.experiments import designs
 from datainit.notebook_runner import Outcome
-from datainit.parameters import flag
+from datainit.parameters import count, flag
+from datainit.pools import pool
+lazy from datainit.experiments.study import Study
+
+MOST_KERNELS = 4  # By default. Each holds torch and a dataset.
 
 
 def select(names: Sequence[str], parameters: dict[str, Any]) -> list[Path]:
@@ -23,7 +29,31 @@ def select(names: Sequence[str], parameters: dict[str, Any]) -> list[Path]:
     return notebooks
 
 
-def run(notebook: Path, parameters: dict[str, Any]) -> Outcome:
+def run(notebooks: Sequence[Path], parameters: dict[str, Any]) -> list[Outcome]:
+    """The quick series gives each worker a whole notebook; otherwise they share a study's runs."""
+    kernels = kernels_for(notebooks, parameters)
+    if kernels == 1:
+        return [_run_one(notebook, parameters) for notebook in notebooks]
+    # Backwards, since the later notebooks take longest.
+    tasks = (joblib.delayed(_run_one)(path, parameters | {"jobs": 1}) for path in notebooks[::-1])
+    return pool(kernels)(tasks)[::-1]
+
+
+def kernels_for(notebooks: Sequence[Path], parameters: dict[str, Any]) -> int:
+    """One, unless the notebooks are known to be short and to need nothing from each other."""
+    independent = (
+        set(notebooks) <= set(notebook_runner.series())
+        and not flag("download", parameters["download"])  # Two would fetch into one folder.
+        and "results" not in parameters  # The report would read what the others are writing.
+    )
+    if not independent or parameters["profile"] != "quick" or parameters["scheduler"]:
+        return 1
+    workers = count("jobs", parameters["jobs"]) or min(joblib.cpu_count(), MOST_KERNELS)
+    return min(workers, len(notebooks))
+
+
+def _run_one(notebook: Path, parameters: dict[str, Any]) -> Outcome:
+    print(f"Running {notebook.stem}", file=sys.stderr, flush=True)
     copy = Path(parameters["out"], "notebooks", notebook.name)
     return notebook_runner.execute(notebook, copy, parameters)
 
@@ -42,8 +72,6 @@ def closing_table(outcomes: Sequence[Outcome]) -> str:
 
 def dry_run(notebooks: Sequence[Path], parameters: dict[str, Any]) -> Iterator[str]:
     """Lines that list each study's runs, which are done, and the datasets that are missing."""
-    from datainit.experiments.study import Study
-
     profile, data = parameters["profile"], Path(parameters["data"])
     require_one_of("profile", profile, designs.PROFILES)
     download = flag("download", parameters["download"]) or profile == "full"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
-from scipy.integrate import trapezoid
 
 from datainit import summary
 from datainit.experiments.records import Record
@@ -46,7 +46,7 @@ def map_measures(records: Sequence[Record]) -> pd.DataFrame:
     for record in summary.at_chosen_rates(records):
         maps = dict(record.get("maps") or {})
         curves = maps.pop("deletion", {})
-        areas = {name: trapezoid(curve, dx=1 / (len(curve) - 1)) for name, curve in curves.items()}
+        areas = {order: np.trapezoid(ys, dx=1 / (len(ys) - 1)) for order, ys in curves.items()}
         accuracies = {side: record[side].get("accuracy") for side in ("val", "test")}
         rows.append(record["config"] | maps | areas | accuracies)
     return pd.DataFrame(rows)

@@ -16,6 +16,7 @@ from datainit.experiments import designs, records
 from datainit.experiments.records import Record
 from datainit.labels import PUBLISHED_SOURCE
 from datainit.plots import charts, style
+lazy from datainit.experiments.study import Study  # Showing published records needs no torch.
 
 
 class Workspace:
@@ -44,6 +45,7 @@ class Workspace:
         self.download = parameters.flag("download", download) or profile == "full"
         self.source = f"Your own run, {profile} profile"
         self.shown: list[html_report.Part] = []
+        self._finished: dict[str, list[Record]] = {}
 
     def has(self, dataset: str) -> bool:
         return is_available(dataset, self.data, self.download)
@@ -67,22 +69,24 @@ class Workspace:
         arms = [arm for arm in arms if arm.run.dataset not in missing]
         if not arms:
             return []
-        from datainit.experiments.study import Study  # Showing published records needs no torch.
-
         work = Study(arms, self.data, self.results, keep_weights)
         found = work.run(self.jobs, self.scheduler, self.download)
         records.export(found, self.studies / study)
+        self._finished[study] = found
         return found
 
     def rehearse(self, study: str) -> None:
         """In the quick profile, run the study in miniature and show its curves."""
         if self.profile == "quick" and (own := self.run(study)):
-            self.say("First in miniature, on this machine. One short seed supports no verdict.")
+            self.say(
+                "First in miniature, on this machine. One short seed supports no verdict: so "
+                "early, a network may still predict one class, which counts as a collapse."
+            )
             self.show(charts.curves(own), f"{study}-quick")
 
     def findings(self, study: str) -> tuple[list[Record], bool]:
         """The reader's records if the full profile can run the study; else ours, and True."""
-        own = self.run(study) if self.profile == "full" else []
+        own = (self._finished.get(study) or self.run(study)) if self.profile == "full" else []
         return own or records.published(study), not own
 
     def exhibit(self, study: str, *names: str) -> None:
@@ -94,8 +98,9 @@ class Workspace:
 
     def checkpoint(self, record: Record) -> Path:
         """The weights that a first seed left, in a study that keeps them."""
-        name = records.file_name(record["config"], record["key"])
-        return (self.results / name).with_suffix(".pt")
+        return records.checkpoint_of(
+            self.results / records.file_name(record["config"], record["key"])
+        )
 
     def show(self, exhibit: Figure | pd.DataFrame, name: str, *, published: bool = False) -> None:
         """Display a figure or a table with its source. A figure is saved as PNG and PDF."""

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import datainit
-from datainit import InputError, cli, notebook_runner, parameters
+from datainit import InputError, cli, notebook_runner, parameters, reproduction
 from datainit.paths import NOTEBOOKS
 
 SERIES = notebook_runner.series()
@@ -33,13 +33,24 @@ def scratch(*cells):
     return "scratch.ipynb"
 
 
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory):
+    """The output folder and the closing table of the whole quick series."""
+    folder = tmp_path_factory.mktemp("series")
+    call = [sys.executable, "-m", "datainit", "reproduce", "--out", "a {folder}"]
+    done = subprocess.run(call, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0 and not (folder / "data").exists(), done.stdout + done.stderr
+    assert sorted(done.stderr.splitlines()) == [f"Running {path.stem}" for path in SERIES]
+    return folder / "a {folder}", done.stdout
+
+
 @pytest.mark.parametrize("notebook", SERIES, ids=lambda path: path.stem)
-def test_each_notebook_runs_and_leaves_a_small_copy_and_figures(notebook, tmp_path):
-    out = tmp_path / "a {folder}"
-    result = command("reproduce", notebook.stem[:2], "--out", out)
+def test_each_notebook_runs_and_leaves_a_small_copy_and_figures(notebook, reproduced):
+    out, table = reproduced
+    row = [line for line in table.splitlines() if line[:2].isdigit()][SERIES.index(notebook)]
     needs_data = notebook.stem in ("03_bees", "04_drivers", "05_cifar10")
-    assert result.exit_code == needs_data and " failed " not in result.output, result.output
-    assert ("Nothing was trained on" in result.output) == needs_data
+    assert row.split()[:2] == [notebook.stem, "skipped" if needs_data else "ran"]
+    assert ("Nothing was trained on" in row) == needs_data
     assert (out / "notebooks" / notebook.name).stat().st_size < 1e6
     pictures = list((out / "figures" / notebook.stem).glob("*.png"))
     assert pictures and all(path.with_suffix(".pdf").exists() for path in pictures)
@@ -47,11 +58,34 @@ def test_each_notebook_runs_and_leaves_a_small_copy_and_figures(notebook, tmp_pa
         listed = command("reproduce", notebook.stem, "--out", out, "--dry-run").output
         assert f"{studies[0]}: " in listed and "  done " in listed and "to run" not in listed
     if notebook.stem == "06_mnist":
-        assert "Used the bundled MNIST sample" in result.output and not (tmp_path / "data").exists()
+        assert "Used the bundled MNIST sample" in row
     if notebook.stem == "11_report":
         page = (out / "report.html").read_text("utf-8")
         assert page.count('src="data:image/png') == len(pictures) == page.count("src=")
         assert "<td>not reproduced in our setup</td>" in page and "href=" not in page
+
+
+def test_skipping_a_notebook_that_was_asked_for_is_a_failure():
+    result = command("reproduce", "05")
+    assert result.exit_code == 1 and "05_cifar10  skipped" in result.output
+
+
+@pytest.mark.parametrize(
+    "notebooks, changes, kernels",
+    [
+        (SERIES, {}, 3),
+        (SERIES[:2], {}, 2),
+        (SERIES, {"jobs": "1"}, 1),
+        ([*SERIES, NOTEBOOKS / "mine.ipynb"], {}, 1),
+        (SERIES, {"profile": "full"}, 1),
+        (SERIES, {"download": "true"}, 1),
+        (SERIES, {"scheduler": "tcp://127.0.0.1:8786"}, 1),
+        (SERIES, {"results": "out/studies/quick"}, 1),
+    ],
+)
+def test_only_short_independent_notebooks_run_side_by_side(notebooks, changes, kernels):
+    usual = {"profile": "quick", "download": False, "scheduler": "", "jobs": 3}
+    assert reproduction.kernels_for(notebooks, usual | changes) == kernels
 
 
 def test_plain_papermill_takes_parameters(tmp_path):

@@ -74,6 +74,10 @@ def file_name(config: dict[str, Any], key: str) -> str:
     return f"{config['dataset']}-{config['method']}-{key}.json"
 
 
+def checkpoint_of(record: Path) -> Path:
+    return record.with_suffix(".pt")
+
+
 def _rounded(value: Any) -> Any:
     """Short numbers, and null for those that JSON cannot hold. The configuration stays exact."""
     if isinstance(value, dict):
