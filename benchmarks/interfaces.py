@@ -67,12 +67,15 @@ def notebooks(scratch: Path) -> None:
     passes = {"No dataset": scratch / "none", "Again": scratch / "none"}
     if is_present("bees", Path("data")):
         passes["With the datasets"] = Path("data")
-    names = [path.stem for path in notebook_runner.series()]
+    calls = {path.stem: [path.stem] for path in notebook_runner.series()} | {"The series": []}
     columns = [
-        [command("reproduce", name, "--data", data, "--out", scratch) for name in names]
+        [
+            command("reproduce", *names, "--data", data, "--out", scratch / f"out-{len(names)}")
+            for names in calls.values()
+        ]
         for data in passes.values()
     ]
-    rows = zip([*names, "Total"], *([*column, sum(column)] for column in columns), strict=True)
+    rows = zip(calls, *columns, strict=True)
     show(["Notebook", *passes], [[name, *(f"{s:.0f} s" for s in own)] for name, *own in rows])
 
 
