@@ -82,7 +82,8 @@ def execute(notebook: Path, copy: Path, parameters: dict[str, Any]) -> Outcome:
         raise InputError(f"The executed copy would overwrite {notebook}; choose another --out.")
     known = parameter_names(notebook)
     copy.parent.mkdir(parents=True, exist_ok=True)
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    for name in ("papermill", "asyncio"):  # After Ctrl-C, the latter logs the cell's traceback.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     started, died = time.perf_counter(), False
     try:
         papermill.execute_notebook(

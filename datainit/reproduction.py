@@ -53,7 +53,7 @@ def kernels_for(notebooks: Sequence[Path], parameters: dict[str, Any]) -> int:
 
 
 def _run_one(notebook: Path, parameters: dict[str, Any]) -> Outcome:
-    print(f"Running {notebook.stem}", file=sys.stderr, flush=True)
+    sys.stderr.write(f"Running {notebook.stem}\n")  # One write, or two workers' lines would mix.
     copy = Path(parameters["out"], "notebooks", notebook.name)
     return notebook_runner.execute(notebook, copy, parameters)
 

@@ -108,6 +108,15 @@ def test_a_failure_names_the_notebook_and_the_cell(code, message):
     assert "scratch     failed" in result.output
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_ctrl_c_stops_the_command_at_once():
+    notebook = scratch("import os, time; os.kill(os.getppid(), 2); time.sleep(60)")
+    start = "import signal; signal.signal(2, signal.default_int_handler); import datainit.__main__"
+    call = [sys.executable, "-c", start, "reproduce", notebook]
+    done = subprocess.run(call, capture_output=True, text=True, timeout=50)
+    assert done.returncode == 1 and done.stderr.split() == ["Running", "scratch", "Aborted!"]
+
+
 def test_the_kernel_is_this_python_whatever_is_installed(tmp_path, monkeypatch):
     (folder := tmp_path / "kernels" / "python3").mkdir(parents=True)
     (folder / "kernel.json").write_text(
