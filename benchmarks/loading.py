@@ -29,8 +29,15 @@ def write_photos(folder: Path, count: int, width: int, height: int, quality: int
 def image_folder(folder: Path) -> torch.Tensor:
     from torchvision import datasets, transforms
 
+    from benchmarks.usual import WORKER_START
+
     to_tensor = transforms.Compose([transforms.Resize((64, 64)), transforms.PILToTensor()])
-    loader = torch.utils.data.DataLoader(datasets.ImageFolder(folder, to_tensor), 64, num_workers=2)
+    loader = torch.utils.data.DataLoader(
+        datasets.ImageFolder(folder, to_tensor),
+        64,
+        num_workers=2,
+        multiprocessing_context=WORKER_START,
+    )
     return torch.cat([images for images, _ in loader])
 
 

@@ -1,5 +1,6 @@
 """The loops that people write by hand, with our loop's optimizer and schedule."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
 
@@ -13,6 +14,8 @@ from datainit.training.loop import SCHEDULES, predict
 
 BATCH = 64
 Pair = tuple[Tensor, Tensor]
+# The rivals' fastest start: by default each worker would spend seconds importing torch.
+WORKER_START = "fork" if sys.platform == "linux" else None
 
 
 class Pictures(Dataset[Pair]):
@@ -31,8 +34,9 @@ class Pictures(Dataset[Pair]):
 
 def from_loader(pictures: Pictures, cuda: bool = False) -> Iterator[Pair]:
     loader = DataLoader(
-        pictures, BATCH, shuffle=True, num_workers=2, pin_memory=cuda, persistent_workers=True
-    )
+        pictures, BATCH, shuffle=True, num_workers=2, pin_memory=cuda, persistent_workers=True,
+        multiprocessing_context=WORKER_START,
+    )  # fmt: skip
     return chain.from_iterable(loader for _ in count())
 
 
