@@ -67,7 +67,8 @@ def notebooks(scratch: Path) -> None:
     passes = {"No dataset": scratch / "none", "Again": scratch / "none"}
     if is_present("bees", Path("data")):
         passes["With the datasets"] = Path("data")
-    calls = {path.stem: [path.stem] for path in notebook_runner.series()} | {"The series": []}
+    calls = {path.stem: [path.stem] for path in notebook_runner.series()}
+    calls["The series"] = []
     columns = [
         [
             command("reproduce", *names, "--data", data, "--out", scratch / f"out-{len(names)}")
