@@ -39,9 +39,8 @@ def design(
     seeds, methods = seeds or defaults["seeds"], methods or DEFAULT_METHODS[profile]
     for method in methods:
         method_named(method)
-    rows, *_ = (
-        split(data, fold) for fold in range(min(seeds, FOLDS))
-    )  # Any fold may be too small.
+    # Every fold is made, since any may be too small.
+    rows, *_ = (split(data, fold) for fold in range(min(seeds, FOLDS)))
     steps = (epochs or defaults["epochs"]) * math.ceil(len(rows.train) / base.batch_size)
     demonstration = profile == "quick" and base.dataset != OWN
     most = QUICK_STEPS_ON_THE_SAMPLE if demonstration else defaults["most_steps"]

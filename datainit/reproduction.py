@@ -15,6 +15,7 @@ from datainit.experiments import designs
 from datainit.notebook_runner import Outcome
 from datainit.parameters import count, flag
 from datainit.pools import pool
+from datainit.progress import progress_bar
 lazy from datainit.experiments.study import Study
 
 MOST_KERNELS = 4  # By default. Each holds torch and a dataset.
@@ -32,11 +33,27 @@ def select(names: Sequence[str], parameters: dict[str, Any]) -> list[Path]:
 def run(notebooks: Sequence[Path], parameters: dict[str, Any]) -> list[Outcome]:
     """The quick series gives each worker a whole notebook; otherwise they share a study's runs."""
     kernels = kernels_for(notebooks, parameters)
-    if kernels == 1:
-        return [_run_one(notebook, parameters) for notebook in notebooks]
+    if kernels > 1:
+        return _side_by_side(notebooks, parameters | {"jobs": 1}, kernels)
+    outcomes = []
+    for notebook in notebooks:
+        print(f"Running {notebook.stem}", file=sys.stderr)
+        outcomes.append(_run_one(notebook, parameters))
+    return outcomes
+
+
+def _side_by_side(
+    notebooks: Sequence[Path], parameters: dict[str, Any], kernels: int
+) -> list[Outcome]:
     # Backwards, since the later notebooks take longest.
-    tasks = (joblib.delayed(_run_one)(path, parameters | {"jobs": 1}) for path in notebooks[::-1])
-    return pool(kernels)(tasks)[::-1]
+    tasks = (joblib.delayed(_run_one)(notebook, parameters) for notebook in notebooks[::-1])
+    outcomes = {}
+    with progress_bar(total=len(notebooks), desc="Notebooks", unit="notebook") as bar:
+        for outcome in pool(kernels, return_as="generator_unordered")(tasks):
+            outcomes[outcome.notebook] = outcome
+            bar.write(f"Finished {outcome.notebook}", file=sys.stderr)
+            bar.update()
+    return [outcomes[notebook.stem] for notebook in notebooks]
 
 
 def kernels_for(notebooks: Sequence[Path], parameters: dict[str, Any]) -> int:
@@ -53,7 +70,6 @@ def kernels_for(notebooks: Sequence[Path], parameters: dict[str, Any]) -> int:
 
 
 def _run_one(notebook: Path, parameters: dict[str, Any]) -> Outcome:
-    sys.stderr.write(f"Running {notebook.stem}\n")  # One write, or two workers' lines would mix.
     copy = Path(parameters["out"], "notebooks", notebook.name)
     return notebook_runner.execute(notebook, copy, parameters)
 

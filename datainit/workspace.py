@@ -98,9 +98,8 @@ class Workspace:
 
     def checkpoint(self, record: Record) -> Path:
         """The weights that a first seed left, in a study that keeps them."""
-        return records.checkpoint_of(
-            self.results / records.file_name(record["config"], record["key"])
-        )
+        name = records.file_name(record["config"], record["key"])
+        return records.checkpoint_of(self.results / name)
 
     def show(self, exhibit: Figure | pd.DataFrame, name: str, *, published: bool = False) -> None:
         """Display a figure or a table with its source. A figure is saved as PNG and PDF."""

@@ -37,10 +37,10 @@ def scratch(*cells):
 def reproduced(tmp_path_factory):
     """The output folder and the closing table of the whole quick series."""
     folder = tmp_path_factory.mktemp("series")
-    call = [sys.executable, "-m", "datainit", "reproduce", "--out", "a {folder}"]
+    call = [sys.executable, "-m", "datainit", "reproduce", "--jobs", "2", "--out", "a {folder}"]
     done = subprocess.run(call, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0 and not (folder / "data").exists(), done.stdout + done.stderr
-    assert sorted(done.stderr.splitlines()) == [f"Running {path.stem}" for path in SERIES]
+    assert sorted(done.stderr.splitlines()) == [f"Finished {path.stem}" for path in SERIES]
     return folder / "a {folder}", done.stdout
 
 

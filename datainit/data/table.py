@@ -186,10 +186,8 @@ def _entries(
         elif SPREADSHEET_ERROR.fullmatch(label):
             problem, detail = "Spreadsheet errors in place of labels", f"{found[0]}: {label}"
         elif CONTROL_CHARACTER.search(label + group):  # Unseen, it would split a class or a group.
-            problem, detail = (
-                "Colour codes or control characters",
-                f"{found[0]}: {' '.join(entry).strip()!a}",
-            )
+            text = " ".join(entry).strip()
+            problem, detail = "Colour codes or control characters", f"{found[0]}: {text!a}"
         elif not group:
             problem, detail = "Images without a group", found[0]
         elif (earlier := entries.setdefault(found[0], entry)) != entry:

@@ -52,9 +52,8 @@ class Study:
         return self.results / records.file_name(vars(run), self._keys[run])
 
     def checkpoint(self, run: Run) -> Path | None:
-        return (
-            records.checkpoint_of(self.path(run)) if self.keep_weights and run.seed == 0 else None
-        )
+        kept = self.keep_weights and run.seed == 0
+        return records.checkpoint_of(self.path(run)) if kept else None
 
     def record(self, run: Run) -> Record | None:
         if run not in self._done and (found := records.finished(self.path(run))):

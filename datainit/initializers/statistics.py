@@ -7,7 +7,8 @@ from datainit.initializers.site import Keep, Site, Weights
 from datainit.initializers.spectrum import centre, spectrum
 
 CROPS_PER_IMAGE = 10
-MOST_DECOMPOSED = 2250  # Rows of a covariance; the cost grows as their cube.
+# Rows of a covariance, whose cube is the cost. A lower limit would change published runs' draws.
+MOST_DECOMPOSED = 2250
 
 
 def statistics(site: Site, whitening: str = "filters") -> Weights | Keep:
